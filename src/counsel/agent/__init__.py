@@ -1,0 +1,1 @@
+"""The launcher process: wiring, signals, systemd and logging."""

@@ -1,0 +1,174 @@
+"""The process around a runtime: signals, reloads, systemd, the control socket, and a failing disk."""
+
+import asyncio
+import logging
+import os
+import signal
+from collections import ChainMap
+from contextlib import closing, suppress
+
+import sdnotify
+
+from counsel import features
+from counsel.agent import logs, storage
+from counsel.agent.checks import checked_config, needs_restart
+from counsel.chat.rest import Rest
+from counsel.config.credentials import DISCORD_TOKEN
+from counsel.config.paths import Paths
+from counsel.control.server import ControlServer, Handler
+from counsel.core.errors import ConfigError, CounselError, Refused
+from counsel.core.log import log
+from counsel.core.redaction import Redactor
+from counsel.core.types import NOTICE_MARK, Json
+from counsel.runtime import events
+from counsel.runtime.runtime import Runtime
+from counsel.runtime.status import activity, status_without_runtime
+from counsel.store.inbox import State
+
+_WIND_DOWN_SECONDS = 3
+_DISK_RETRY_SECONDS = 2
+
+
+class Launcher:
+    def __init__(self, paths: Paths, name: str, redactor: Redactor) -> None:
+        self._config = checked_config(paths, name)
+        self._redactor = redactor
+        self._runtime: Runtime | None = None
+        self._trouble = ""  # why there is no runtime
+        self._systemd = sdnotify.SystemdNotifier()
+        self._shown = ""
+        self._methods: ChainMap[str, Handler] = ChainMap({}, {"status": self._status, "reload": self._reload})
+        redactor.add(self._config.secrets.values())
+        logs.set_level(self._config.agent.log_level)
+        storage.claim_folders(self._config)
+
+    async def run(self) -> None:
+        """Every loop is in one task group: if any dies, the process ends and the watchdog goes unfed."""
+        stop, loop, paths = asyncio.Event(), asyncio.get_running_loop(), self._config.paths
+        for number in (signal.SIGTERM, signal.SIGINT):
+            loop.add_signal_handler(number, stop.set)
+        loop.add_signal_handler(signal.SIGHUP, self._reload_on_signal)
+        control = ControlServer(paths.socket(self._config.name), self._methods, system=paths.mode == "system")
+        async with asyncio.TaskGroup() as group:
+            tasks = [group.create_task(job) for job in (control.run(), self._feed_watchdog(), self._serve())]
+            await stop.wait()
+            self._systemd.notify("STOPPING=1")
+            log("stop", "Stopping")
+            if self._runtime:
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(self._runtime.wind_down(), _WIND_DOWN_SECONDS)
+            for task in tasks:
+                task.cancel()
+
+    async def _serve(self) -> None:
+        """Catch-up brings back what arrives while the database cannot take it."""
+        path, news = self._config.dirs.database, ""
+        while True:
+            try:
+                await self._run_runtime(news)
+            except Exception as error:
+                if (fault := storage.storage_fault(error)) is None:
+                    raise
+                if storage.is_damage(fault):
+                    news = (
+                        f"My database was damaged ({fault}). I kept it as `{storage.set_aside(path)}` and "
+                        "began a new one. Send again what is unanswered. `counselctl restore` brings back "
+                        "my schedules and history from a backup."
+                    )
+                else:
+                    news = ""
+                    await self._wait_for_disk(str(fault))
+
+    async def _run_runtime(self, news: str) -> None:
+        with closing(storage.open_database(self._config.dirs.database)) as database:
+            runtime = Runtime(self._config, database, self._redactor)
+            for feature in features.discover():
+                feature.setup(runtime)
+            runtime.events.on(events.Ready, lambda _: self._on_ready(runtime, news))
+            for kind in (events.CaughtUp, events.TurnStarted, events.TurnEnded, events.Slept):
+                runtime.events.on(kind, lambda _: self._show_status())
+            self._runtime, self._methods.maps[0] = runtime, runtime.control
+            try:
+                await runtime.run()
+            finally:
+                self._runtime, self._methods.maps[0] = None, {}
+
+    def _on_ready(self, runtime: Runtime, news: str) -> None:
+        if news:
+            runtime.report(news)
+            runtime.delivery.tell_owners(news)
+        self._systemd.notify("READY=1")
+        self._show_status()
+        log("ready", f"{self._config.name} is ready")
+
+    async def _wait_for_disk(self, fault: str) -> None:
+        config, is_told = self._config, False
+        self._trouble = f"cannot write to the database: {fault}"
+        log("fault", f"Waiting: {self._trouble}. Check `df {config.dirs.private}`.", logging.ERROR)
+        self._show_status()
+        while True:
+            is_told = is_told or await self._tell_directly(
+                f"I {self._trouble}. Free some disk space on the server, or close what holds the file. "
+                "I will then answer what was sent meanwhile."
+            )
+            await asyncio.sleep(_DISK_RETRY_SECONDS)
+            if await asyncio.to_thread(storage.can_write, config.dirs.database):
+                self._trouble = ""
+                return
+
+    async def _tell_directly(self, text: str) -> bool:
+        """Without the outbox. False if it is worth another try."""
+        config = self._config
+        rest = Rest(config.team.discord.api_url, config.secrets[DISCORD_TOKEN], self._redactor)
+        owners = " ".join(f"<@{owner}>" for owner in config.team.owners)
+        body = {"content": f"{NOTICE_MARK}{owners} {text}", "allowed_mentions": {"parse": ["users"]}}
+        try:
+            path = "/channels/{channel_id}/messages"
+            await rest.request("POST", path, channel_id=config.agent.home_channel, json=body)
+        except CounselError as error:
+            return rest.token_refused.is_set() or isinstance(error, Refused)
+        finally:
+            await rest.close()
+        return True
+
+    def _reload(self) -> None:
+        """An invalid config changes nothing."""
+        name = self._config.name
+        try:
+            config = checked_config(self._config.paths, name)
+            if changed := needs_restart(self._config, config):
+                raise ConfigError(f"Changing {', '.join(changed)} needs: systemctl restart counsel@{name}")
+        except ConfigError as error:
+            if self._runtime:
+                self._runtime.report(f"The reload failed, and the old config stays live. {error}")
+                self._runtime.delivery.tell_owners(f"I kept my old config, because:\n```\n{error}\n```")
+            raise
+        self._config = config
+        logs.set_level(config.agent.log_level)
+        if self._runtime:
+            self._runtime.apply(config)
+        log("reload", "Reloaded the config")
+
+    def _reload_on_signal(self) -> None:
+        with suppress(ConfigError):
+            self._reload()
+
+    def _status(self) -> Json:
+        return status_without_runtime(self._config.name, self._trouble)
+
+    async def _feed_watchdog(self) -> None:
+        if not os.environ.get("NOTIFY_SOCKET"):
+            return
+        while True:
+            self._systemd.notify("WATCHDOG=1")
+            self._show_status()
+            await asyncio.sleep(int(os.environ.get("WATCHDOG_USEC", 60_000_000)) / 3_000_000)
+
+    def _show_status(self) -> None:
+        line = self._trouble or "starting"
+        if runtime := self._runtime:
+            waiting = runtime.inbox.count(State.WAITING)
+            line = ": ".join(filter(None, activity(runtime))) + (f"; {waiting} waiting" if waiting else "")
+        if line != self._shown:
+            self._shown = line
+            self._systemd.notify(f"STATUS={' '.join(line.split())}".encode("ascii", "replace").decode())

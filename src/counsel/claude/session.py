@@ -1,0 +1,115 @@
+"""One Claude Code process."""
+
+import asyncio
+import logging
+import os
+import signal
+from collections import deque
+from collections.abc import AsyncIterator
+from contextlib import suppress
+from pathlib import Path
+
+import claude_agent_sdk as sdk
+
+from counsel.claude.events import Event, Exited
+from counsel.claude.options import build_options
+from counsel.claude.spec import Callbacks, SessionSpec
+from counsel.claude.translate import Translator
+from counsel.claude.wrapper import PID_LINE
+from counsel.config.load import Config
+from counsel.core.faults import Fault, Kind
+from counsel.core.log import log
+from counsel.core.types import Json
+
+# The check would start the binary a second time, at every wake.
+os.environ["CLAUDE_AGENT_SDK_SKIP_VERSION_CHECK"] = "1"
+
+_KILLED = (128 + signal.SIGKILL, -signal.SIGKILL)
+
+
+class StartFailed(Exception):
+    pass
+
+
+class TranscriptMissing(StartFailed):
+    pass
+
+
+class Session:
+    def __init__(self, config: Config, spec: SessionSpec, callbacks: Callbacks, folder: Path) -> None:
+        self.spec = spec
+        self._stderr: deque[str] = deque(maxlen=5)
+        self._wrapper: int | None = None  # a pidfd, so that a reused pid is never signalled
+        self._closing = False
+        self._client = sdk.ClaudeSDKClient(build_options(config, spec, callbacks, folder, self._on_stderr))
+
+    async def start(self, resume: str | None) -> None:
+        self._client.options.resume = resume
+        try:
+            await self._client.connect()
+        except Exception as error:  # the SDK raises a bare Exception on a timeout
+            await self.close(force=True)
+            detail = "\n".join([str(error), *self._stderr])
+            raise (TranscriptMissing if "No conversation found" in detail else StartFailed)(detail) from None
+
+    async def events(self) -> AsyncIterator[Event]:
+        """Until the process ends. One reader must always run: background tasks start turns of their own."""
+        translator, code = Translator(), None
+        messages = self._client.receive_messages()
+        while True:
+            try:
+                message = await anext(messages)
+            except Exception as error:
+                code = getattr(error, "exit_code", None)
+                break
+            for event in translator.translate(message):
+                if not self._closing:
+                    yield event
+        if not self._closing:
+            detail = " ".join([f"exit code {code}", *self._stderr])
+            yield Exited(Fault(Kind.KILLED if code in _KILLED else Kind.CRASH, detail))
+
+    async def send(self, uuid: str, content: list[Json] | str) -> None:
+        """Blocks are users' text and stay text. A plain string is a command of Counsel's own."""
+
+        async def one() -> AsyncIterator[Json]:
+            message = {"role": "user", "content": content}
+            composed = {} if isinstance(content, str) else {"client_composed": True}
+            yield {"type": "user", "uuid": uuid, "message": message, "parent_tool_use_id": None, **composed}
+
+        with suppress(sdk.ClaudeSDKError):  # the process is gone, and `events` reports it
+            await self._client.query(one())
+
+    async def mcp_status(self) -> list[Json]:
+        return [dict(server) for server in (await self._client.get_mcp_status())["mcpServers"]]
+
+    def abort(self) -> None:
+        """End the process and all that it started, within about a second. No more events follow."""
+        self._closing = True
+        if self._wrapper is not None:
+            with suppress(ProcessLookupError):
+                signal.pidfd_send_signal(self._wrapper, signal.SIGTERM)
+
+    async def close(self, *, force: bool = False) -> None:
+        self._closing = True
+        if force:
+            self.abort()
+        try:
+            await asyncio.shield(self._client.disconnect())
+        finally:
+            self.abort()
+            if self._wrapper is not None:
+                os.close(self._wrapper)
+                self._wrapper = None
+
+    def _on_stderr(self, line: str) -> None:
+        # Only the first line is the wrapper's. Later ones can come from inside the sandbox.
+        if line.startswith(PID_LINE) and self._wrapper is None and not self._stderr:
+            with suppress(ProcessLookupError):
+                self._wrapper = os.pidfd_open(int(line.removeprefix(PID_LINE)))
+            self._stderr.append("")
+            if self._closing:
+                self.abort()
+            return
+        self._stderr.append(line[:500])
+        log("claude", line[:2000], logging.DEBUG)

@@ -1,0 +1,51 @@
+"""All that a Claude process is started with. When it changes, the next turn gets a new process."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from counsel.claude.events import Decision, PermissionRequest
+from counsel.core.types import Json
+
+MCP_SERVER = "counsel"
+MCP_PREFIX = f"mcp__{MCP_SERVER}__"
+
+
+@dataclass(frozen=True)
+class ToolSpec:
+    name: str
+    description: str
+    schema: Json
+    everyday: bool  # in every request; the others load on demand, through ToolSearch
+
+
+@dataclass(frozen=True)
+class ToolResult:
+    text: str
+    is_error: bool = False
+    blocks: tuple[Json, ...] = ()  # more MCP content, such as images
+
+
+@dataclass
+class SessionSpec:
+    prompt: list[str]  # appended to Claude Code's own, as paragraphs
+    model: str | None
+    env: dict[str, str]
+    tools: list[ToolSpec]
+    allow: list[str]
+    ask: list[str]
+    deny: list[str]
+    hook_events: list[str]
+    disabled_tools: list[str]
+    settings: Json = field(default_factory=dict)  # more of Claude Code's settings.json, such as `hooks`
+    mcp_servers: Json = field(default_factory=dict)  # as in .mcp.json; passed by file, never in argv
+    plugins: list[Path] = field(default_factory=list)
+    read: list[Path] = field(default_factory=list)  # more for the sandbox to grant
+    restart_on: list[object] = field(default_factory=list)  # anything else that needs a new process
+
+
+@dataclass(frozen=True)
+class Callbacks:
+    call_tool: Callable[[str, Json], Awaitable[ToolResult]]
+    may_use: Callable[[PermissionRequest], Awaitable[Decision]]
+    hook: Callable[[str, Json], Awaitable[Json]]

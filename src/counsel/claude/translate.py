@@ -1,0 +1,114 @@
+"""The Agent SDK's messages, as our events."""
+
+from collections.abc import Iterator
+
+import claude_agent_sdk as sdk
+
+from counsel.claude import events
+from counsel.core import clock
+from counsel.core.faults import Fault, Kind, classify
+from counsel.core.spend import Totals
+from counsel.core.types import Json
+
+_TURN_TOKENS = ("input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
+
+
+class Translator:
+    def __init__(self) -> None:
+        self._error: str | None = None  # named by an assistant message, ahead of the result
+        self._resets_at: float | None = None
+        self._request: events.Usage | None = None
+
+    def translate(self, message: sdk.Message) -> Iterator[events.Event]:
+        match message:
+            case sdk.StreamEvent():
+                yield self._stream(message.event)
+            case sdk.AssistantMessage():
+                yield from self._assistant(message)
+            case sdk.UserMessage():
+                yield from _user(message)
+            case sdk.ResultMessage():
+                yield self._result(message)
+            case sdk.RateLimitEvent(rate_limit_info=info):
+                self._resets_at = info.resets_at if info.status == "rejected" else None
+            case sdk.SystemMessage():
+                yield _system(message.subtype, message.data)
+
+    def _stream(self, event: Json) -> events.Event:
+        if event.get("type") == "message_start":
+            started = event["message"]
+            self._request = events.Usage(started["id"], started["model"], started.get("usage") or {})
+            return self._request
+        if event.get("type") == "message_delta" and (request := self._request):
+            counted = {key: value for key, value in (event.get("usage") or {}).items() if value is not None}
+            return events.Usage(request.request_id, request.model, request.tokens | counted)
+        return events.Streaming()
+
+    def _assistant(self, message: sdk.AssistantMessage) -> Iterator[events.Event]:
+        by_subagent = message.parent_tool_use_id is not None
+        if not by_subagent:
+            self._error = message.error
+        if message.error:
+            return
+        streamed = self._request and self._request.request_id == message.message_id
+        if message.message_id and message.usage and not streamed:
+            yield events.Usage(message.message_id, message.model, message.usage)
+        for block in message.content:
+            if isinstance(block, sdk.ToolUseBlock):
+                yield events.ToolUsed(block.id, block.name, block.input, by_subagent)
+            elif isinstance(block, sdk.TextBlock) and not by_subagent:
+                yield events.Said(block.text)
+
+    def _result(self, message: sdk.ResultMessage) -> events.Result:
+        interrupted = (message.terminal_reason or "").startswith("aborted")
+        text, fault = message.result or "", None
+        if message.is_error and not interrupted:
+            detail = text or "; ".join(message.errors or [message.subtype])
+            from_api = self._error or message.api_error_status
+            kind = classify(self._error, message.api_error_status, detail) if from_api else Kind.CRASH
+            fault = Fault(kind, detail, self._resets_at if kind is Kind.RATE_LIMIT else None)
+        self._error = None
+        tokens = sum(
+            used["inputTokens"] + used["outputTokens"] + used["cacheReadInputTokens"]
+            + used["cacheCreationInputTokens"]
+            for used in (message.model_usage or {}).values()
+        )  # fmt: skip
+        return events.Result(
+            consumed=tuple(message.user_message_uuids or ()),
+            text="" if message.is_error else text,
+            fault=fault,
+            totals=Totals(tokens, message.total_cost_usd or 0.0),
+            own_tokens=sum((message.usage or {}).get(key) or 0 for key in _TURN_TOKENS),
+            interrupted=interrupted,
+            self_started=message.origin is not None and message.origin["kind"] != "human",
+        )
+
+
+def _user(message: sdk.UserMessage) -> Iterator[events.Event]:
+    blocks = message.content if isinstance(message.content, list) else []
+    results = [block for block in blocks if isinstance(block, sdk.ToolResultBlock)]
+    for result in results:
+        content = result.content or ""
+        text = content if isinstance(content, str) else "\n".join(part.get("text", "") for part in content)
+        yield events.ToolFinished(result.tool_use_id, bool(result.is_error), text)
+    if message.uuid and not results:
+        yield events.Consumed(message.uuid)
+
+
+def _system(subtype: str, data: Json) -> events.Event:
+    match subtype:
+        case "init":
+            return events.Began(data)
+        case "background_tasks_changed":
+            return events.TasksChanged(frozenset(task["task_id"] for task in data["tasks"]))
+        case "task_notification":
+            return events.TaskFinished(data["task_id"])
+        case "api_retry":
+            status, delay = data.get("error_status"), data.get("retry_delay_ms", 0) / 1000
+            kind = classify(data.get("error"), status)
+            resets_at = (data.get("usage_limit") or {}).get("resets_at")
+            if resets_at is None and kind is Kind.RATE_LIMIT and delay > 10:
+                resets_at = clock.now() + delay
+            fault = Fault(kind, f"{data.get('error')} (HTTP {status or 'no answer'})", resets_at)
+            return events.Retrying(fault, data.get("attempt", 1), delay)
+    return events.Other(subtype, data)

@@ -1,0 +1,56 @@
+"""Secrets: one file each, for the team or for one agent."""
+
+import os
+from pathlib import Path
+
+from counsel.config.files import read_text
+from counsel.config.paths import Paths
+from counsel.core.errors import ConfigError
+
+DISCORD_TOKEN = "discord-token"
+ANTHROPIC_KEY = "anthropic-key"
+
+
+def secret_files(paths: Paths, agent: str) -> dict[str, Path]:
+    """By name. The agent's own override the team's."""
+    if paths.mode == "system" and (loaded := os.environ.get("CREDENTIALS_DIRECTORY")):
+        # `LoadCredential=agent:DIR` names each file `agent_FILE`.
+        return {
+            path.name.removeprefix(prefix): path
+            for prefix in ("team_", "agent_")
+            for path in Path(loaded).glob(f"{prefix}*")
+        }
+    found: dict[str, Path] = {}
+    for folder in (paths.credentials / "team", paths.credentials / "agents" / agent):
+        try:
+            found |= {path.name: path for path in folder.iterdir() if path.is_file()}
+        except FileNotFoundError:
+            continue
+        except PermissionError:
+            raise ConfigError(f"{folder}: only root can read the credentials. Use sudo.") from None
+    return found
+
+
+def load_secrets(paths: Paths, agent: str) -> dict[str, str]:
+    secrets, problems = {}, list[str]()
+    for name, path in secret_files(paths, agent).items():
+        try:
+            secrets[name] = read_text(path)
+            if name in (DISCORD_TOKEN, ANTHROPIC_KEY):
+                secrets[name] = clean_token(secrets[name], str(path))
+        except ConfigError as error:
+            problems.extend(error.problems)
+    if not problems and DISCORD_TOKEN not in secrets:
+        wanted = paths.credentials / "agents" / agent / DISCORD_TOKEN
+        problems.append(f"{wanted}: missing. Store the bot's token with: counselctl set-token {agent}")
+    if problems:
+        raise ConfigError(*problems)
+    return secrets
+
+
+def clean_token(text: str, source: str) -> str:
+    """A token or key without what a paste brings along."""
+    token = text.strip().strip("\"'").removeprefix("Bot ")
+    if not token or not token.isascii() or not token.isprintable() or " " in token:
+        raise ConfigError(f"{source}: expected the token alone, on one line. Paste it again.")
+    return token

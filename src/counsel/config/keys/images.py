@@ -1,0 +1,5 @@
+from counsel.config.values import Section
+
+
+class ImageKeys(Section):
+    pass

@@ -1,0 +1,9 @@
+from counsel.config.values import Section
+
+
+class OversightKeys(Section):
+    pass
+
+
+class TeamOversightKeys(Section):
+    pass

@@ -1,0 +1,222 @@
+"""Loads and checks all that one agent is configured with. Problems are reported together."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from datetime import UTC, tzinfo
+from functools import cached_property
+from pathlib import Path
+from typing import Any, TypeVar
+from zoneinfo import ZoneInfo
+
+from pydantic import BaseModel, ValidationError
+
+from counsel.config.credentials import load_secrets
+from counsel.config.files import read_text
+from counsel.config.paths import AgentPaths, Paths, shipped
+from counsel.config.problems import Source, explain, locate, suggest
+from counsel.config.schema import AgentConfig, TeamConfig
+from counsel.config.values import parse_id
+from counsel.config.yamlfile import Document, Location, load_yaml
+from counsel.core.errors import ConfigError
+from counsel.core.redaction import SHORTEST_SECRET
+from counsel.core.routing import Policy
+from counsel.core.types import Json
+
+T = TypeVar("T")
+Model = TypeVar("Model", bound=BaseModel)
+
+_SECRET_SHAPE = re.compile(r"sk-ant-[\w-]{8}|[\w-]{23,28}\.[\w-]{6,7}\.[\w-]{27}|gh[pousr]_\w{30}")
+_SECRET_VARIABLE = re.compile(r"(^|_)(TOKEN|SECRET|PASSWORD|API_KEY|ACCESS_KEY)$", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Teammate:
+    """Another agent on this host."""
+
+    name: str
+    bot_id: str
+    persona: str
+
+
+@dataclass(frozen=True)
+class Config:
+    name: str
+    paths: Paths
+    team: TeamConfig
+    agent: AgentConfig
+    local_teammates: tuple[Teammate, ...]
+    secrets: Mapping[str, str] = field(repr=False)
+    sources: tuple[Source, ...] = field(repr=False, compare=False)
+
+    @cached_property
+    def dirs(self) -> AgentPaths:
+        return self.paths.agent(self.name)
+
+    @cached_property
+    def policy(self) -> Policy:
+        agent = self.agent
+        bots = {*agent.allow.bots, *agent.remote_bot_ids, *(mate.bot_id for mate in self.local_teammates)}
+        return Policy(
+            bot_id=agent.bot_id,
+            server=self.team.server,
+            home_channel=agent.home_channel,
+            owners=frozenset(self.team.owners),
+            users=frozenset(agent.allow.users),
+            roles=frozenset(agent.allow.roles),
+            teammates=frozenset(bots - {agent.bot_id}),
+            listen_all=agent.listen == "all",
+            dms=agent.allow.dms != "disabled",
+        )
+
+    @cached_property
+    def zone(self) -> tzinfo:
+        if self.team.timezone:
+            return ZoneInfo(self.team.timezone)
+        try:
+            with open("/etc/localtime", "rb") as file:
+                name = str(Path(file.name).resolve()).partition("zoneinfo/")[2]
+                return ZoneInfo.from_file(file, name or "localtime")
+        except FileNotFoundError:
+            return UTC
+
+    def where(self, *location: str | int) -> str:
+        """`file:line: key` of an agent key, to begin a problem with."""
+        document, prefix = locate(location, self.sources)
+        return document.where((*prefix, *location))
+
+
+def personas(paths: Paths) -> dict[str, Path]:
+    """By name. The operator's own override the shipped."""
+    return {
+        path.stem.lower(): path
+        for folder in (shipped("personas"), paths.config / "personas")
+        for path in sorted(folder.glob("*.[mM][dD]"))
+    }
+
+
+def read_persona(paths: Paths, name: str) -> str:
+    known = personas(paths)
+    if (path := known.get(name.removesuffix(".md"))) is None:
+        raise ConfigError(f"no persona is called {name}. {suggest(name, known)}")
+    return read_text(path)
+
+
+def read_team_instructions(paths: Paths) -> str:
+    path = paths.config / "CLAUDE.md"
+    return read_text(path) if path.exists() else ""
+
+
+def load_team(paths: Paths) -> TeamConfig:
+    document = _team_document(paths)
+    return _validate(TeamConfig, document.data, [(document, ())])
+
+
+def load_config(paths: Paths, name: str, *, with_secrets: bool = True) -> Config:
+    problems: list[str] = []
+
+    def attempt(step: Callable[[], T], prefix: str = "") -> T | None:
+        try:
+            return step()
+        except ConfigError as error:
+            problems.extend(prefix + problem for problem in error.problems)
+            return None
+
+    team_file = attempt(lambda: _team_document(paths))
+    agent_file = attempt(lambda: _agent_document(paths, name))
+    team = attempt(lambda: _validate(TeamConfig, team_file.data, [(team_file, ())])) if team_file else None
+    if agent_file is None:
+        raise ConfigError(*problems)
+
+    sources: list[Source] = [(agent_file, ())]
+    data = agent_file.data
+    if team_file and isinstance(defaults := team_file.data.get("defaults"), dict):
+        sources.append((team_file, ("defaults",)))
+        data = _merge(defaults, data)
+    agent = attempt(lambda: _validate(AgentConfig, data, sources))
+    secrets = (attempt(lambda: load_secrets(paths, name)) if with_secrets else None) or {}
+    for document in filter(None, (team_file, agent_file)):
+        problems.extend(_secrets_in(document, document.data, (), secrets))
+    attempt(lambda: read_team_instructions(paths))
+    if isinstance(persona := data.get("persona", "assistant"), str):
+        document, prefix = locate(("persona",), sources)
+        attempt(lambda: read_persona(paths, persona.lower()), document.where((*prefix, "persona")) + ": ")
+    if team is None or agent is None:
+        raise ConfigError(*problems)
+
+    config = Config(name, paths, team, agent, _local_teammates(paths, name, team), secrets, tuple(sources))
+    problems.extend(_conflicts(config))
+    if problems:
+        raise ConfigError(*problems)
+    return config
+
+
+def _team_document(paths: Paths) -> Document:
+    if not paths.team_file.exists():
+        raise ConfigError(f"{paths.team_file}: missing. Set up a team with: counselctl add-agent NAME")
+    return load_yaml(paths.team_file, paths.team_file.name)
+
+
+def _agent_document(paths: Paths, name: str) -> Document:
+    path = paths.agent_file(name)
+    if not path.exists():
+        raise ConfigError(f"{path}: missing. Create the agent with: counselctl add-agent {name}")
+    return load_yaml(path, f"agents/{path.name}")
+
+
+def _validate(model: type[Model], data: Json, sources: list[Source]) -> Model:
+    try:
+        return model.model_validate(data)
+    except ValidationError as error:
+        raise ConfigError(*explain(error, model, sources)) from None
+
+
+def _merge(base: Json, over: Json) -> Json:
+    merged = base | over
+    for key in base.keys() & over.keys():
+        if isinstance(base[key], dict) and isinstance(over[key], dict):
+            merged[key] = _merge(base[key], over[key])
+    return merged
+
+
+def _local_teammates(paths: Paths, me: str, team: TeamConfig) -> tuple[Teammate, ...]:
+    found = []
+    for name in paths.agent_names():
+        if name == me:
+            continue
+        try:
+            data = team.defaults | _agent_document(paths, name).data
+            persona = str(data.get("persona", "assistant")).lower()
+            found.append(Teammate(name, parse_id(data.get("bot_id")), persona))
+        except (ConfigError, ValueError):
+            continue  # a teammate's broken file is that teammate's problem
+    return tuple(found)
+
+
+def _conflicts(config: Config) -> Iterator[str]:
+    for mate in config.local_teammates:
+        if mate.bot_id == config.agent.bot_id:
+            yield f"{config.where('bot_id')}: {mate.name} uses this bot too. Give each agent its own."
+    for variable, secret in config.agent.secret_env.items():
+        if config.secrets and secret not in config.secrets:
+            place = config.where("secret_env", variable)
+            yield f"{place}: no secret has that name. Store it with: counselctl set-secret"
+
+
+def _secrets_in(
+    document: Document, value: Any, location: Location, secrets: Mapping[str, str]
+) -> Iterator[str]:
+    if isinstance(value, dict | list):
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _secrets_in(document, item, (*location, key), secrets)
+    elif isinstance(value, str):
+        in_secret_variable = location[-2:-1] == ("env",) and _SECRET_VARIABLE.search(str(location[-1]))
+        if (
+            _SECRET_SHAPE.search(value)
+            or (in_secret_variable and "${" not in value)
+            or any(len(secret) >= SHORTEST_SECRET and secret in value for secret in secrets.values())
+        ):
+            yield (
+                f"{document.where(location)}: looks like a secret, and agents can read this file. "
+                "Store it with `counselctl set-secret` and refer to it by name, as under `secret_env`."
+            )

@@ -1,0 +1,149 @@
+"""Where Counsel keeps things, in each of its three modes."""
+
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from counsel.core.errors import ConfigError
+
+# `counsel-NAME` must be a valid Unix user name, and `/NAME` a slash command.
+_AGENT_NAME = re.compile(r"[a-z][a-z0-9_-]{0,22}")
+_PACKAGE = Path(__file__).resolve().parent.parent
+
+
+def check_name(name: str) -> str:
+    if not _AGENT_NAME.fullmatch(name):
+        raise ConfigError(
+            f"{name!r} cannot name an agent. Use up to 23 lower-case letters, digits, - and _, "
+            "starting with a letter."
+        )
+    return name
+
+
+def shipped(folder: str) -> Path:
+    """`personas`, `hooks`, `systemd` or `etc`: inside the wheel, or at the top of a checkout."""
+    packaged = _PACKAGE / "shipped"
+    return (packaged if packaged.is_dir() else _PACKAGE.parent.parent) / folder
+
+
+@dataclass(frozen=True)
+class Paths:
+    mode: Literal["system", "user", "home"]
+    config: Path
+    state: Path
+    sockets: Path
+
+    @classmethod
+    def system(cls) -> "Paths":
+        return cls("system", Path("/etc/counsel"), Path("/var/lib/counsel"), Path("/run/counsel"))
+
+    @classmethod
+    def user(cls) -> "Paths":
+        def xdg(variable: str, default: Path) -> Path:
+            return Path(os.environ.get(variable) or default) / "counsel"
+
+        return cls(
+            "user",
+            xdg("XDG_CONFIG_HOME", Path.home() / ".config"),
+            xdg("XDG_STATE_HOME", Path.home() / ".local/state"),
+            xdg("XDG_RUNTIME_DIR", Path(f"/run/user/{os.getuid()}")),
+        )
+
+    @classmethod
+    def under(cls, home: Path) -> "Paths":
+        home = home.resolve()
+        return cls("home", home / "etc", home / "var", home / "run")
+
+    @classmethod
+    def find(cls) -> "Paths":
+        """COUNSEL_HOME, else COUNSEL_MODE (the units set it), else this user's team, else the system's."""
+        if home := os.environ.get("COUNSEL_HOME"):
+            return cls.under(Path(home))
+        mode = os.environ.get("COUNSEL_MODE")
+        if mode == "user" or (mode is None and os.getuid() != 0 and os.path.isdir(cls.user().config)):
+            return cls.user()
+        return cls.system()
+
+    @property
+    def team_file(self) -> Path:
+        return _yaml_file(self.config, "counsel")
+
+    @property
+    def credentials(self) -> Path:
+        return self.config / "credentials"
+
+    @property
+    def memory(self) -> Path:
+        return self.state / "memory"
+
+    @property
+    def shared(self) -> Path:
+        return self.state / "shared"
+
+    @property
+    def team(self) -> Path:
+        return self.state / "team"
+
+    def agent_file(self, name: str) -> Path:
+        return _yaml_file(self.config / "agents", check_name(name))
+
+    def agent_files(self) -> list[Path]:
+        found = (self.config / "agents").glob("[!.]*")
+        return sorted(path for path in found if path.suffix.lower() in (".yaml", ".yml"))
+
+    def agent_names(self) -> list[str]:
+        return sorted({path.stem for path in self.agent_files() if _AGENT_NAME.fullmatch(path.stem)})
+
+    def socket(self, name: str) -> Path:
+        return self.sockets / check_name(name) / "control.sock"
+
+    def agent(self, name: str) -> "AgentPaths":
+        return AgentPaths(self.state / "agents" / check_name(name), self.shared / name)
+
+    def own_or_shipped(self, folder: str, name: str) -> Path:
+        """The operator's file overrides the shipped one."""
+        own = self.config / folder / name
+        return own if own.exists() else shipped(folder) / name
+
+
+@dataclass(frozen=True)
+class AgentPaths:
+    root: Path
+    shared: Path
+
+    @property
+    def private(self) -> Path:
+        return self.root / "private"
+
+    @property
+    def database(self) -> Path:
+        return self.private / "state.db"
+
+    @property
+    def session(self) -> Path:
+        """What the launcher writes for Claude to read: the prompt and the settings."""
+        return self.root / "session"
+
+    @property
+    def home(self) -> Path:
+        return self.root / "home"
+
+    @property
+    def workspace(self) -> Path:
+        return self.root / "workspace"
+
+    @property
+    def tmp(self) -> Path:
+        return self.root / "tmp"
+
+    @property
+    def writable(self) -> tuple[Path, ...]:
+        """What the agent's shell may change."""
+        return self.home, self.workspace, self.tmp, self.shared
+
+
+def _yaml_file(folder: Path, stem: str) -> Path:
+    spellings = [folder / f"{stem}{suffix}" for suffix in (".yaml", ".yml", ".YAML", ".YML")]
+    return next(filter(os.path.exists, spellings), spellings[0])

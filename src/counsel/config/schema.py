@@ -1,0 +1,139 @@
+"""Every config key. Validation and docs/config.md both come from these classes."""
+
+import re
+from typing import Annotated, Literal
+from zoneinfo import available_timezones
+
+from pydantic import AfterValidator, Field, field_validator
+
+from counsel.config.keys.approvals import ApprovalKeys
+from counsel.config.keys.extensions import ExtensionKeys
+from counsel.config.keys.images import ImageKeys
+from counsel.config.keys.memory import MemoryKeys
+from counsel.config.keys.oversight import OversightKeys, TeamOversightKeys
+from counsel.config.keys.registry import RegistryKeys
+from counsel.config.keys.teamwork import TeamworkKeys
+from counsel.config.values import AbsolutePath, AnyCase, Duration, Id, Many, Rule, Section, ServerId
+from counsel.core.limits import DAY
+from counsel.core.types import Json
+
+
+def _variable(name: str) -> str:
+    if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
+        raise ValueError("not the name of an environment variable. Use letters, digits and _")
+    return name
+
+
+Variable = Annotated[str, AfterValidator(_variable)]
+
+
+class Allow(Section):
+    users: Many[Id] = ()
+    """People who may command the agent, besides the owners."""
+    roles: Many[Id] = ()
+    """Roles whose members may command the agent."""
+    bots: Many[Id] = ()
+    """Other bots that count as teammates."""
+    dms: AnyCase[Literal["allowlist", "disabled", "pairing"]] = "allowlist"
+    """Who may send DMs: listed people, nobody, or also strangers whose code an owner approves."""
+
+
+class Permissions(Section):
+    mode: AnyCase[Literal["auto", "ask"]] = "auto"
+    """`auto` approves every tool that no rule covers. `ask` asks an approver in Discord."""
+    allow: Many[Rule] = ()
+    """Claude Code rules for calls that never need approval."""
+    ask: Many[Rule] = ()
+    """Claude Code rules for calls that need approval in either mode."""
+    deny: Many[Rule] = ()
+    """Claude Code rules for calls that are always refused."""
+
+
+class Sandbox(Section):
+    enabled: bool = True
+    """Confine Claude with Landlock. Without it, the agent's shell can read its bot token."""
+    read: Many[AbsolutePath] = ()
+    """More paths that the shell may read and execute."""
+    write: Many[AbsolutePath] = ()
+    """More paths that the shell may write. Under the system unit, list them in `ReadWritePaths=` too."""
+
+
+class Pings(Section):
+    everyone: bool = False
+    """Let the agent ping @everyone and @here."""
+    roles: Many[Id] = ()
+    """Roles that the agent may ping."""
+
+
+class CoreKeys(Section):
+    bot_id: Id
+    """The id of the agent's Discord bot. Teammates know each other by it."""
+    home_channel: Id
+    """Where listed people need no mention, threads included. Notices for the owners go here."""
+    persona: AnyCase[str] = "assistant"
+    """A shipped persona, or the name of a Markdown file in `personas/`."""
+    model: str | None = None
+    """A Claude Code model name or alias, such as `sonnet`. Default: Claude Code's own."""
+    listen: AnyCase[Literal["mentions", "all"]] = "mentions"
+    """With `all`, every message of a listed person or teammate wakes the agent."""
+    allow: Allow = Allow()
+    permissions: Permissions = Permissions()
+    sandbox: Sandbox = Sandbox()
+    pings: Pings = Pings()
+    reactions: bool = True
+    """Show queued, working, done or failed as a reaction on each addressed message."""
+    idle_sleep: Duration = 15 * 60
+    """How long Claude's process stays up after a turn."""
+    stall_timeout: Annotated[Duration, Field(ge=1)] = 10 * 60
+    """How long the model may send nothing before the turn is started again."""
+    catch_up: Annotated[Duration, Field(le=14 * DAY)] = DAY
+    """How far back to answer what was sent while the agent was down. At most 14 days."""
+    context_limit: int = Field(150_000, ge=100_000, le=1_000_000)
+    """The context size in tokens near which Claude compacts. Every cold wake pays for the whole context."""
+    env: dict[Variable, str] = {}  # noqa: RUF012
+    """Environment variables for Claude and its shell. No secrets here."""
+    secret_env: dict[Variable, str] = {}  # noqa: RUF012
+    """Environment variables filled from `credentials/`, as VARIABLE: secret-name. The shell can read them."""
+    claude_path: AbsolutePath | None = None
+    """The Claude Code binary. Default: the one that the Agent SDK bundles."""
+    trust_workspace: bool = False
+    """Load the workspace's `.claude/` settings and skills, which the agent's shell can write."""
+    log_level: AnyCase[Literal["debug", "info", "warning"]] = "info"
+    """`debug` also logs what people write."""
+
+
+class AgentConfig(
+    ImageKeys, ExtensionKeys, RegistryKeys, MemoryKeys, OversightKeys, ApprovalKeys, TeamworkKeys, CoreKeys
+):
+    """agents/NAME.yaml"""
+
+
+class Endpoints(Section):
+    api_url: str = Field("https://discord.com/api/v10", pattern=r"^https?://\S+$")
+    """Discord's REST API. Change it only for a proxy or a local stand-in."""
+    gateway_url: str = Field("wss://gateway.discord.gg/", pattern=r"^wss?://\S+$")
+    """Discord's gateway. Change it only for a proxy or a local stand-in."""
+
+
+class TeamCoreKeys(Section):
+    server: ServerId
+    """The id of the team's Discord server."""
+    owners: Many[Id] = Field(min_length=1)
+    """The people who command every agent and get its notices."""
+    timezone: str | None = None
+    """For schedules and budgets, such as `Europe/Berlin`. Default: the host's."""
+    discord: Endpoints = Endpoints()
+    defaults: Json = {}  # noqa: RUF012
+    """Any agent key, for all agents. An agent's own file overrides it, key by key; lists are replaced."""
+
+    @field_validator("timezone")
+    @classmethod
+    def _known_zone(cls, name: str) -> str:
+        zones = {zone.lower(): zone for zone in available_timezones()}
+        if (zone := zones.get(name.lower().replace(" ", "_"))) is None:
+            raise ValueError("unknown time zone. Use a name from `timedatectl list-timezones`")
+        return zone
+
+
+class TeamConfig(TeamOversightKeys, TeamCoreKeys):
+    """counsel.yaml"""

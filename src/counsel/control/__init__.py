@@ -1,0 +1,1 @@
+"""The socket between `counselctl` and a launcher."""

@@ -1,0 +1,56 @@
+"""Talks to a launcher. It blocks, and imports little, so that `counselctl` starts fast."""
+
+import json
+import socket
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from counsel.control.protocol import LONGEST_REQUEST, encode, short_address
+from counsel.core.errors import CounselError
+from counsel.core.types import Json
+
+
+class NotRunning(CounselError):
+    pass
+
+
+def request(path: Path, method: str, params: Json | None = None, *, timeout: float | None = 60) -> Any:
+    for frame in _frames(path, method, params, timeout):
+        if "result" in frame:
+            return frame["result"]
+    raise NotRunning(f"{path.parent.name} stopped before it answered. Try again.")
+
+
+def stream(
+    path: Path, method: str, params: Json | None = None, *, timeout: float | None = None
+) -> Iterator[Any]:
+    for frame in _frames(path, method, params, timeout):
+        if "result" in frame:
+            return
+        yield frame["item"]
+    raise NotRunning(f"{path.parent.name} stopped.")
+
+
+def _frames(path: Path, method: str, params: Json | None, timeout: float | None) -> Iterator[Json]:
+    name = path.parent.name
+    line = encode({"method": method, "params": params or {}})
+    if len(line) > LONGEST_REQUEST:
+        raise CounselError(f"The request is larger than {LONGEST_REQUEST >> 20} MiB. Send less at a time.")
+    try:
+        with socket.socket(socket.AF_UNIX) as connection:
+            connection.settimeout(timeout)
+            with short_address(path) as address:
+                connection.connect(address)
+            connection.sendall(line)
+            with connection.makefile("rb") as answers:
+                for frame in map(json.loads, answers):
+                    if "error" in frame:
+                        raise CounselError(frame["error"])
+                    yield frame
+    except (FileNotFoundError, ConnectionError):
+        raise NotRunning(f"{name} is not running. Start it with: systemctl start counsel@{name}") from None
+    except PermissionError:
+        raise CounselError(f"No permission to reach {name}. Use sudo.") from None
+    except TimeoutError:
+        raise CounselError(f"{name} did not answer in time. See: journalctl -u counsel@{name}") from None

@@ -1,0 +1,110 @@
+"""Serves the control socket. Who is calling comes from the kernel, never from the request."""
+
+import asyncio
+import grp
+import inspect
+import logging
+import os
+import pwd
+import socket
+import struct
+from collections.abc import Callable, Mapping
+from contextlib import aclosing, suppress
+from pathlib import Path
+from typing import Any
+
+from counsel.control.protocol import LONGEST_REQUEST, decode_request, encode, short_address
+from counsel.core.errors import CounselError
+from counsel.core.log import log
+
+Handler = Callable[..., Any]
+"""Takes the request's params as keywords. It may be plain, async, or an async generator that streams."""
+
+OPERATORS_GROUP = "counselctl"
+
+
+def is_operator(uid: int, *, system: bool) -> bool:
+    """Under the system unit the launcher's own uid is also its shell's, so it is not enough."""
+    if uid == 0:
+        return True
+    if not system:
+        return uid == os.getuid()
+    try:
+        user, group = pwd.getpwuid(uid), grp.getgrnam(OPERATORS_GROUP)
+    except KeyError:
+        return False
+    is_agent = uid == os.getuid() or user.pw_name.startswith("counsel-")
+    return not is_agent and group.gr_gid in os.getgrouplist(user.pw_name, user.pw_gid)
+
+
+class ControlServer:
+    def __init__(self, path: Path, handlers: Mapping[str, Handler], *, system: bool) -> None:
+        self._path = path
+        self._handlers = handlers
+        self._system = system
+
+    async def run(self) -> None:
+        self._path.parent.mkdir(parents=True, exist_ok=True)
+        self._path.unlink(missing_ok=True)
+        with short_address(self._path) as address:
+            server = await asyncio.start_unix_server(self._serve, address, limit=LONGEST_REQUEST)
+        self._path.chmod(0o666 if self._system else 0o600)
+        try:
+            await asyncio.Event().wait()
+        finally:
+            server.close()
+            self._path.unlink(missing_ok=True)
+
+    async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        with suppress(ConnectionError, asyncio.CancelledError):
+            try:
+                method, params = await self._read_request(reader, writer)
+                writer.write(encode({"result": await self._answer(method, params, reader, writer)}))
+            except CounselError as error:
+                writer.write(encode({"error": str(error)}))
+            except ConnectionError:
+                raise
+            except Exception as error:
+                log("control", "A control request failed", logging.ERROR, trace=True)
+                writer.write(encode({"error": f"Internal error ({type(error).__name__}). See the journal."}))
+        writer.close()
+
+    async def _read_request(
+        self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
+    ) -> tuple[str, dict[str, Any]]:
+        peer = writer.get_extra_info("socket").getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12)
+        _, uid, _ = struct.unpack("iII", peer)
+        try:
+            line = await asyncio.wait_for(reader.readline(), 10)
+        except (ValueError, TimeoutError):
+            raise CounselError("Send one line of JSON, of at most 4 MiB, within 10 s.") from None
+        if not is_operator(uid, system=self._system):
+            raise CounselError(f"Permission denied. Use sudo, or join the group {OPERATORS_GROUP}.")
+        return decode_request(line)
+
+    async def _answer(
+        self, method: str, params: dict[str, Any], reader: asyncio.StreamReader, writer: asyncio.StreamWriter
+    ) -> Any:
+        if (handler := self._handlers.get(method)) is None:
+            raise CounselError(f"This agent does not offer {method!r}. Is it switched off in its config?")
+        try:
+            inspect.signature(handler).bind(**params)
+        except TypeError as error:
+            raise CounselError(f"{method}: {error}. After an upgrade, restart the agent.") from None
+        answer = handler(**params)
+        if not inspect.isasyncgen(answer):
+            return await answer if inspect.isawaitable(answer) else answer
+
+        # A stream may be quiet for hours, so its end cannot wait for the next write to fail.
+        serving = asyncio.current_task()
+        assert serving
+        hang_up = asyncio.ensure_future(reader.read(1))
+        hang_up.add_done_callback(lambda read: read.cancelled() or (read.exception(), serving.cancel()))
+        try:
+            async with aclosing(answer):
+                async for item in answer:
+                    writer.write(encode({"item": item}))
+                    await writer.drain()
+        finally:
+            hang_up.cancel()
+        return None

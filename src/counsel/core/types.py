@@ -1,0 +1,117 @@
+"""What flows through a launcher. Discord ids are strings everywhere."""
+
+from dataclasses import dataclass, field
+from enum import IntEnum
+from typing import Any
+
+Json = dict[str, Any]
+
+MAIN_CONVERSATION = "main"
+# Begins each message that Counsel itself writes, so that teammates know to ignore it.
+NOTICE_MARK = "⚙️ "
+
+
+def is_snowflake(text: str) -> bool:
+    return text.isascii() and text.isdigit() and 0 < len(text) <= 20
+
+
+@dataclass(frozen=True)
+class Chat:
+    """A channel, a thread or a DM."""
+
+    id: str
+    name: str = ""
+    server_id: str | None = None
+    parent_id: str | None = None  # of a thread
+    recipient_id: str | None = None  # of a DM
+
+    @property
+    def is_dm(self) -> bool:
+        return self.server_id is None
+
+
+@dataclass(frozen=True)
+class Attachment:
+    id: str
+    name: str
+    size: int
+    content_type: str
+    url: str
+
+
+@dataclass(frozen=True)
+class Message:
+    """A Discord message. `text` has all of its meaning: embeds, polls, forwards and names."""
+
+    id: str
+    chat: Chat
+    author_id: str
+    author_name: str
+    text: str
+    is_bot: bool = False
+    webhook_id: str | None = None
+    author_roles: frozenset[str] = frozenset()
+    # Written in the message, by id, with names. The ping of a reply is not one.
+    mentions: dict[str, str] = field(default_factory=dict)
+    reply_to_id: str | None = None
+    reply_to_author_id: str | None = None
+    quote: str = ""
+    attachments: tuple[Attachment, ...] = ()
+    raw: Json = field(default_factory=dict, repr=False, compare=False)
+
+
+class Priority(IntEnum):
+    PERSON = 0
+    BOT = 1
+    SCHEDULE = 2
+
+
+@dataclass(frozen=True)
+class Wake:
+    """One reason to run the model. It is stored before anything else happens to it."""
+
+    key: str  # a second wake with the same key is ignored; a message's key is its id
+    chat_id: str
+    text: str
+    cause: str = "person"  # for people and cost reports: person, bot, schedule…
+    priority: Priority = Priority.PERSON
+    addressed: bool = False  # somebody waits for an answer, so the final text is posted
+    message_id: str | None = None
+    user_id: str | None = None
+    conversation: str = MAIN_CONVERSATION
+    meta: dict[str, str] = field(default_factory=dict)  # the envelope's attributes
+    attachments: tuple[Attachment, ...] = ()
+    is_command: bool = False  # Counsel's own `/compact`: sent bare and alone. Never users' text.
+    data: Json = field(default_factory=dict)  # for features; the model does not see it
+
+
+@dataclass(frozen=True)
+class Hold:
+    """Why a wake may not run yet. It stays in the inbox."""
+
+    reason: str  # for `status` and `why`
+    notice: str = ""  # posted once for each `key` in each chat that has a wake held
+    key: str = ""
+    until: float | None = None  # when to ask again; otherwise at the next `runtime.poke()`
+    components: tuple[Json, ...] = ()
+
+
+@dataclass(frozen=True)
+class Upload:
+    name: str
+    data: bytes = field(repr=False)
+
+
+@dataclass(frozen=True)
+class Post:
+    """Something to say. Buttons, embeds and files go on its last chunk."""
+
+    chat_id: str
+    text: str
+    reply_to: str | None = None
+    files: tuple[Upload, ...] = ()
+    components: tuple[Json, ...] = ()
+    embeds: tuple[Json, ...] = ()
+    key: str | None = None  # a second post with the same key is ignored
+    silent: bool = False  # no push notification
+    allowed_mentions: Json | None = None  # default: users, and what `pings` allows

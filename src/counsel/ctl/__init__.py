@@ -1,0 +1,1 @@
+"""`counselctl`. Heavy libraries are imported inside the commands that need them."""

@@ -1,0 +1,47 @@
+"""Naming agents on the command line, and talking to their launchers."""
+
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
+
+import click
+
+from counsel.config.paths import Paths
+from counsel.control import client
+from counsel.core.errors import CounselError
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def agent_argument(*, required: bool = True) -> Callable[[F], F]:
+    """The argument NAME: an agent that exists."""
+
+    def complete(_context: click.Context, _parameter: click.Parameter, start: str) -> list[str]:
+        return [name for name in Paths.find().agent_names() if name.startswith(start)]
+
+    def known(context: click.Context, _parameter: click.Parameter, name: str | None) -> str | None:
+        names = Paths.find().agent_names()
+        if name is None or context.resilient_parsing:
+            return name
+        if name.lower() not in names:
+            hint = f"Choose from: {', '.join(names)}." if names else "Add one with: counselctl add-agent NAME"
+            raise CounselError(f"There is no agent called {name}. {hint}")
+        return name.lower()
+
+    return click.argument("name", required=required, shell_complete=complete, callback=known)
+
+
+def chosen(name: str | None) -> list[str]:
+    """That agent, or all."""
+    paths = Paths.find()
+    if names := [name] if name else paths.agent_names():
+        return names
+    raise CounselError(f"There are no agents in {paths.config}. Add one with: counselctl add-agent NAME")
+
+
+def ask(name: str, method: str, /, *, timeout: float | None = 60, **params: Any) -> Any:
+    """Call one of the methods in the launcher's `runtime.control`."""
+    return client.request(Paths.find().socket(name), method, params, timeout=timeout)
+
+
+def follow(name: str, method: str, /, **params: Any) -> Iterator[Any]:
+    return client.stream(Paths.find().socket(name), method, params)

@@ -1,0 +1,42 @@
+"""`counselctl`. Each module in `commands/` is one command, and is imported only when it is needed."""
+
+import importlib
+import pkgutil
+import sys
+
+import click
+
+from counsel import __version__
+from counsel.core.errors import CounselError
+from counsel.ctl import commands
+from counsel.ctl.output import plain
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return sorted(module.name.replace("_", "-") for module in pkgutil.iter_modules(commands.__path__))
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.list_commands(ctx):
+            return None
+        module = importlib.import_module(f"{commands.__name__}.{cmd_name.replace('-', '_')}")
+        command: click.Command = module.command
+        command.name = cmd_name
+        return command
+
+
+@click.group("counselctl", cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, message="%(version)s")
+def cli() -> None:
+    """Set up, watch and steer a team of Counsel agents. Begin with: counselctl add-agent NAME"""
+
+
+def main() -> None:
+    try:
+        cli(prog_name="counselctl")
+    except CounselError as error:
+        click.echo(plain(str(error)), err=True)
+        sys.exit(error.exit_code)
+    except PermissionError as error:
+        click.echo(plain(f"{error.filename}: permission denied. Use sudo."), err=True)
+        sys.exit(1)

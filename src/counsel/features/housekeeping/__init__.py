@@ -1,0 +1,36 @@
+"""Prunes settled records and old downloads once a day, so that a year of use does not fill the disk."""
+
+import os
+from contextlib import suppress
+
+from counsel.core import clock
+from counsel.core.errors import CounselError
+from counsel.core.limits import DAY, KEEP_DOWNLOADS, KEEP_RECORDS
+from counsel.core.types import Json
+from counsel.runtime.events import Ready
+from counsel.runtime.files import DOWNLOADS, workspace_folder
+from counsel.runtime.runtime import Runtime
+
+_TIMER = "housekeeping"
+
+
+def setup(runtime: Runtime) -> None:
+    def plan(_: object = None) -> None:
+        due, tomorrow = runtime.timers.due_at(_TIMER, ""), clock.now() + DAY
+        if due is None or due > tomorrow:
+            runtime.timers.set(_TIMER, "", tomorrow)
+
+    async def tidy(_key: str, _data: Json) -> None:
+        # A record that catch-up could still need stays, whatever the host's clock says.
+        before = min(clock.now() - KEEP_RECORDS, runtime.intake.catch_up.settled_before)
+        for store in (runtime.inbox, runtime.outbox, runtime.turns):
+            store.prune(before)
+        with suppress(CounselError), workspace_folder(runtime.config, DOWNLOADS) as folder:
+            for name in os.listdir(folder):
+                with suppress(OSError):
+                    if os.lstat(name, dir_fd=folder).st_mtime < clock.now() - KEEP_DOWNLOADS:
+                        os.unlink(name, dir_fd=folder)
+        runtime.timers.set(_TIMER, "", clock.now() + DAY)
+
+    runtime.timers.on(_TIMER, tidy)
+    runtime.events.on(Ready, plan)

@@ -1,0 +1,123 @@
+"""Names and arguments are those of Anthropic's Discord plugin, so that prompts carry over."""
+
+from pathlib import Path
+
+from counsel.core.envelope import describe, tag
+from counsel.core.errors import CounselError
+from counsel.core.limits import DOWNLOAD_BYTES, MESSAGE_UNITS, MIB, UPLOAD_BYTES, UPLOAD_FILES
+from counsel.core.routing import Sender
+from counsel.core.splitting import units
+from counsel.core.types import Post, Upload, is_snowflake
+from counsel.runtime.files import DOWNLOADS, TooLarge, read_granted, save_in_workspace
+from counsel.runtime.runtime import Runtime
+from counsel.runtime.tools import Caller
+
+_MOST_FETCHED = 100
+
+
+class Messaging:
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+
+    async def reply(
+        self,
+        caller: Caller,
+        chat_id: str,
+        text: str,
+        reply_to: str | None = None,
+        files: list[str] | None = None,
+    ) -> str:
+        """Post in a Discord chat. reply_to: a message id to quote. files: paths, up to 10, of 10 MiB each."""
+        runtime, turn = self._runtime, caller.turn
+        # These two need no question to Discord, which may be down.
+        if chat_id not in (runtime.config.agent.home_channel, turn and turn.chat_id):
+            await runtime.reach(chat_id)
+        if reply_to and not is_snowflake(reply_to):
+            raise CounselError("reply_to must be a message id. Leave it out to post without a quote.")
+        uploads, left_out = self._uploads(files or [])
+        if not (text.strip() or uploads or left_out):
+            raise CounselError("There is nothing to post. Give text or files.")
+        full_text = "\n".join([text, *(f"-# Not attached: {reason}" for reason in left_out)])
+        post_id = runtime.delivery.post(Post(chat_id, full_text, reply_to or None, uploads), turn)
+        receipt = await runtime.delivery.wait(post_id)
+        if receipt.state == "refused":
+            raise CounselError(f"Not posted. {receipt.error}. The owners have been told; do not retry.")
+        if turn:
+            turn.answered(chat_id, text)
+        if receipt.state == "queued":
+            outcome = "queued: it is stored, and will be posted when Discord takes it. Do not send it again."
+        else:
+            outcome = f"sent (id: {', '.join(receipt.message_ids)})"
+        return " ".join([outcome, *(f"Not attached: {reason}" for reason in left_out)])
+
+    async def react(self, caller: Caller, chat_id: str, message_id: str, emoji: str) -> str:
+        """Add an emoji reaction to a message."""
+        await self._runtime.reach(chat_id)
+        await self._runtime.rest.react(chat_id, message_id, emoji)
+        if caller.turn:
+            caller.turn.answered(chat_id)
+        return "reacted"
+
+    async def edit_message(self, caller: Caller, chat_id: str, message_id: str, text: str) -> str:
+        """Replace the text of one of your own messages. An edit notifies nobody."""
+        runtime = self._runtime
+        await runtime.reach(chat_id)
+        masked = runtime.redactor.mask(text)
+        if units(masked) > MESSAGE_UNITS:
+            raise CounselError(f"A message holds {MESSAGE_UNITS} characters. Shorten it, or use reply.")
+        body = {"content": masked, "allowed_mentions": runtime.delivery.allowed_mentions()}
+        await runtime.rest.on_message("PATCH", chat_id, message_id, body)
+        if caller.turn:
+            caller.turn.answered(chat_id, text)
+        return f"edited (id: {message_id})"
+
+    async def fetch_messages(self, channel: str, limit: int = 20, before: str | None = None) -> str:
+        """Read a chat's latest messages, oldest first; at most 100. before: a message id, to page back."""
+        runtime, policy = self._runtime, self._runtime.config.policy
+        await runtime.reach(channel)
+        if not runtime.directory.may(channel, "read_message_history"):
+            raise CounselError("The bot lacks Read Message History there. Ask an owner to grant it.")
+        query: dict[str, int | str] = {"before": before} if before else {}
+        lines = []
+        for payload in await runtime.rest.messages(channel, limit=max(1, min(limit, _MOST_FETCHED)), **query):
+            if message := await runtime.intake.read(payload):
+                facts = describe(message, mentions_me=False)
+                del facts["mentions_me"], facts["mentioned_users"]
+                if message.author_id != policy.bot_id and policy.sender(message) is Sender.STRANGER:
+                    facts["untrusted"] = "true"
+                lines.append(tag("overheard", message.text, facts))
+        return "\n".join(lines) or "(no messages)"
+
+    async def download_attachment(self, chat_id: str, message_id: str) -> str:
+        """Save a message's attachments in your workspace, and get their paths."""
+        runtime = self._runtime
+        await runtime.reach(chat_id)
+        message = await runtime.directory.message(await runtime.rest.on_message("GET", chat_id, message_id))
+        lines = []
+        for file in message.attachments:
+            if file.size > DOWNLOAD_BYTES:
+                lines.append(f"{file.name}: not saved; it is over the limit of {DOWNLOAD_BYTES // MIB} MiB")
+                continue
+            data = await runtime.rest.download(file.url, DOWNLOAD_BYTES)
+            lines.append(str(save_in_workspace(runtime.config, DOWNLOADS, f"{file.id}-{file.name}", data)))
+        return "\n".join(lines) or "That message has no attachments."
+
+    async def typing(self, chat_id: str) -> str:
+        """Show "typing…" in a chat for ten seconds. The chat that you are answering shows it already."""
+        await self._runtime.reach(chat_id)
+        await self._runtime.rest.typing(chat_id)
+        return "typing"
+
+    def _uploads(self, paths: list[str]) -> tuple[tuple[Upload, ...], list[str]]:
+        """A file that is too large costs only itself. Any other fault stops the post, to be corrected."""
+        if len(paths) > UPLOAD_FILES:
+            raise CounselError(f"Discord takes {UPLOAD_FILES} files in a message. Send them in several.")
+        uploads, left_out = [], []
+        for path in paths:
+            try:
+                uploads.append(
+                    Upload(Path(path).name, read_granted(self._runtime.config, path, UPLOAD_BYTES))
+                )
+            except TooLarge as error:
+                left_out.append(str(error))
+        return tuple(uploads), left_out

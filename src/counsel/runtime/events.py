@@ -1,0 +1,120 @@
+"""What happens in a launcher, for features to follow."""
+
+import logging
+import sqlite3
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from counsel.claude.events import Event as ClaudeEvent
+from counsel.core.faults import Fault
+from counsel.core.log import log
+from counsel.core.routing import Verdict
+from counsel.core.types import Json, Message
+from counsel.store.inbox import Entry
+from counsel.store.outbox import Chunk
+
+if TYPE_CHECKING:
+    from counsel.runtime.turn import Turn
+
+E = TypeVar("E")
+
+
+@dataclass(frozen=True)
+class Ready:
+    """Discord is connected, for the first time in this run."""
+
+
+@dataclass(frozen=True)
+class CaughtUp:
+    """What was missed before a start or during a gap is in the inbox, and turns may run."""
+
+
+@dataclass(frozen=True)
+class Reloaded:
+    """`runtime.config` is new."""
+
+
+@dataclass(frozen=True)
+class GatewayEvent:
+    """Any live event, as Discord sent it, from any server that the bot is in."""
+
+    name: str
+    data: Json
+
+
+@dataclass(frozen=True)
+class MessageSeen:
+    """A message was routed, whoever sent it. Catch-up can show the same one again."""
+
+    message: Message
+    verdict: Verdict
+    live: bool
+
+
+@dataclass(frozen=True)
+class EntryChanged:
+    """An inbox entry was added or changed state. Handlers run inside its transaction."""
+
+    entry: Entry
+
+
+@dataclass(frozen=True)
+class TurnStarted:
+    turn: "Turn"
+
+
+@dataclass(frozen=True)
+class HandedOver:
+    """Entries go to the model: a turn's first, or more that join it."""
+
+    turn: "Turn"
+    entries: tuple[Entry, ...]
+
+
+@dataclass(frozen=True)
+class TurnStep:
+    turn: "Turn"
+    event: ClaudeEvent
+
+
+@dataclass(frozen=True)
+class TurnEnded:
+    turn: "Turn"
+    outcome: str  # done, stopped or failed
+    fault: Fault | None = None
+
+
+@dataclass(frozen=True)
+class Slept:
+    """A conversation's Claude process has ended."""
+
+    conversation: str
+
+
+@dataclass(frozen=True)
+class ChunkSettled:
+    """A message of the outbox was sent, or refused for good."""
+
+    chunk: Chunk
+    key: str | None  # its post's
+
+
+class Events:
+    def __init__(self) -> None:
+        self._handlers: dict[type, list[Callable[[Any], object]]] = defaultdict(list)
+
+    def on(self, kind: type[E], handler: Callable[[E], object]) -> Callable[[], None]:
+        """Handlers are plain and quick; slow work goes to `runtime.background`. Returns the way to stop."""
+        self._handlers[kind].append(handler)
+        return lambda: self._handlers[kind].remove(handler)
+
+    def emit(self, event: object) -> None:
+        for handler in tuple(self._handlers[type(event)]):
+            try:
+                handler(event)
+            except sqlite3.OperationalError:
+                raise  # the disk is the launcher's problem, not the feature's
+            except Exception:
+                log("bug", f"A handler of {type(event).__name__} failed", logging.ERROR, trace=True)

@@ -1,0 +1,60 @@
+"""Which Claude session a conversation continues, and what that session has cost so far."""
+
+from counsel.claude.events import Result
+from counsel.core.spend import Totals, starting_point
+from counsel.core.types import Json
+from counsel.store.database import Database
+
+_PROCESSES_REMEMBERED = 8
+
+
+class History:
+    def __init__(self, db: Database, conversation: str) -> None:
+        self._db = db
+        self._key = f"session:{conversation}"
+        self._stored: Json = db.get(self._key, {})
+        self._counted: Totals | None = None
+
+    @property
+    def session_id(self) -> str | None:
+        return self._stored.get("id")
+
+    @property
+    def is_fresh(self) -> bool:
+        """No turn of this session has succeeded."""
+        return not self._stored.get("has_turns")
+
+    def began(self, session_id: str) -> None:
+        if session_id != self.session_id:
+            self._update(id=session_id)
+
+    def process_started(self) -> None:
+        self._counted = None
+
+    def account(self, result: Result) -> float:
+        """What this result cost."""
+        earlier = [Totals(*item) for item in self._stored.get("totals", [])]
+        if self._counted is None:
+            self._counted = starting_point(result.totals, result.own_tokens, earlier)
+        else:
+            earlier = earlier[:-1]
+        cost, self._counted = max(0.0, result.totals.usd - self._counted.usd), result.totals
+        self._update(totals=[*earlier, result.totals][-_PROCESSES_REMEMBERED:])
+        if not result.fault and self.is_fresh:
+            self._update(has_turns=True, fallback=None)
+        return cost
+
+    def forget(self, *, keep_as_fallback: bool = False) -> None:
+        """The next turn starts a new session. The old transcript stays in the agent's home."""
+        self._stored = {"fallback": self._stored} if keep_as_fallback else {}
+        self._db.put(self._key, self._stored or None)
+
+    def fall_back(self) -> None:
+        """A fresh session failed too, so the old one was not the cause."""
+        if fallback := self._stored.get("fallback"):
+            self._stored = fallback
+            self._update()
+
+    def _update(self, **changes: object) -> None:
+        self._stored |= changes
+        self._db.put(self._key, self._stored)

@@ -1,0 +1,160 @@
+"""Everything that woke the agent or was meant to.
+
+A key is stored once, so a message that arrives twice runs once.
+waiting → claimed → done | failed | dropped. A claim that is not settled goes back to waiting.
+Only an operator's retry takes a settled entry back.
+"""
+
+import json
+import sqlite3
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import asdict, dataclass, replace
+from enum import StrEnum
+
+from counsel.core import clock
+from counsel.core.limits import OVERHEARD_PER_CHAT
+from counsel.core.types import Attachment, Priority, Wake
+from counsel.store.database import Database
+
+
+class State(StrEnum):
+    WAITING = "waiting"
+    CLAIMED = "claimed"
+    DONE = "done"
+    FAILED = "failed"
+    DROPPED = "dropped"
+    OVERHEARD = "overheard"
+
+
+@dataclass(frozen=True)
+class Entry:
+    id: int
+    wake: Wake
+    state: State
+    rule: str
+    reason: str
+    deliveries: int
+    crashes: int
+    created_at: float
+
+
+class Inbox:
+    def __init__(self, db: Database, on_change: Callable[[Entry], None] = lambda _: None) -> None:
+        self._db = db
+        self._on_change = on_change
+
+    def add(self, wake: Wake, rule: str, state: State = State.WAITING, reason: str = "") -> Entry | None:
+        """None if this key is stored already."""
+        row = self._db.one(
+            "INSERT INTO inbox (key, conversation, chat_id, priority, state, wake, rule, reason, created_at)"
+            " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (key) DO NOTHING RETURNING *",
+            *(wake.key, wake.conversation, wake.chat_id, wake.priority, state, _dump(wake)),
+            *(rule, reason, clock.now()),
+        )
+        if row is None:
+            return None
+        entry = _entry(row)
+        self._on_change(entry)
+        return entry
+
+    def get(self, key: str) -> Entry | None:
+        row = self._db.one("SELECT * FROM inbox WHERE key = ?", key)
+        return _entry(row) if row else None
+
+    def waiting(self, conversation: str) -> Iterator[Entry]:
+        """People, then bots, then schedules; oldest first."""
+        after = (-1, 0)
+        while rows := self._db.all(
+            "SELECT * FROM inbox WHERE state = 'waiting' AND conversation = ? AND (priority, id) > (?, ?)"
+            " ORDER BY priority, id LIMIT 100",
+            conversation,
+            *after,
+        ):
+            yield from map(_entry, rows)
+            after = rows[-1]["priority"], rows[-1]["id"]
+
+    def in_state(self, state: State) -> list[Entry]:
+        return [_entry(row) for row in self._db.all("SELECT * FROM inbox WHERE state = ? ORDER BY id", state)]
+
+    def conversations_waiting(self) -> list[str]:
+        rows = self._db.all("SELECT DISTINCT conversation FROM inbox WHERE state = 'waiting'")
+        return [row[0] for row in rows]
+
+    def count(self, state: State) -> int:
+        return int(self._db.value("SELECT count(*) FROM inbox WHERE state = ?", state))
+
+    def oldest_waiting(self) -> float | None:
+        since: float | None = self._db.value("SELECT min(created_at) FROM inbox WHERE state = 'waiting'")
+        return since
+
+    def claim(self, entries: Iterable[Entry], turn_id: int) -> list[Entry]:
+        with self._db.transaction():
+            claimed = self._move(entries, [State.WAITING], State.CLAIMED, also="deliveries = deliveries + 1")
+            for entry in claimed:
+                self._db.execute("INSERT OR IGNORE INTO deliveries VALUES (?, ?)", entry.id, turn_id)
+        return claimed
+
+    def settle(self, entries: Iterable[Entry], state: State = State.DONE, reason: str = "") -> list[Entry]:
+        return self._move(entries, [State.WAITING, State.CLAIMED, State.OVERHEARD], state, reason)
+
+    def release(self, entries: Iterable[Entry], reason: str, *, crashed: bool = False) -> list[Entry]:
+        also = "crashes = crashes + 1" if crashed else ""
+        return self._move(entries, [State.CLAIMED], State.WAITING, reason, also)
+
+    def drop(self, entries: Iterable[Entry], reason: str) -> list[Entry]:
+        return self._move(entries, [State.WAITING, State.FAILED], State.DROPPED, reason)
+
+    def retry(self, entries: Iterable[Entry]) -> list[Entry]:
+        return self._move(entries, [State.FAILED], State.WAITING, "retried by an operator", "crashes = 0")
+
+    def rewrite(self, wake: Wake) -> bool:
+        """Replace a wake that the model has not seen yet."""
+        sql = "UPDATE inbox SET wake = ? WHERE key = ? AND state IN ('waiting', 'overheard')"
+        return self._db.execute(sql, _dump(wake), wake.key).rowcount > 0
+
+    def overheard(self, chat_id: str) -> list[Entry]:
+        sql = "SELECT * FROM inbox WHERE state = 'overheard' AND chat_id = ? ORDER BY id"
+        return [_entry(row) for row in self._db.all(sql, chat_id)]
+
+    def overhear(self, wake: Wake, rule: str) -> None:
+        """Keep the latest of a chat; forget the text of those that they push out."""
+        with self._db.transaction():
+            self.add(wake, rule, State.OVERHEARD)
+            for old in self.overheard(wake.chat_id)[:-OVERHEARD_PER_CHAT]:
+                self.rewrite(replace(old.wake, text="", meta={}, attachments=()))
+                self.settle([old], State.DROPPED, "newer talk took its place before the agent was addressed")
+
+    def prune(self, before: float) -> None:
+        self._db.execute(
+            "DELETE FROM inbox WHERE created_at < ? AND state NOT IN ('waiting', 'claimed')", before
+        )
+
+    def _move(
+        self, entries: Iterable[Entry], sources: list[State], target: State, reason: str = "", also: str = ""
+    ) -> list[Entry]:
+        rows = self._db.all(
+            f"UPDATE inbox SET state = ?, reason = ?{also and ', ' + also}"
+            " WHERE id IN (SELECT value FROM json_each(?))"
+            " AND +state IN (SELECT value FROM json_each(?)) RETURNING *",
+            *(target, reason, json.dumps([entry.id for entry in entries]), json.dumps(sources)),
+        )
+        moved = sorted(map(_entry, rows), key=lambda entry: entry.id)
+        for entry in moved:
+            self._on_change(entry)
+        return moved
+
+
+def _dump(wake: Wake) -> str:
+    return json.dumps(asdict(wake))
+
+
+def _entry(row: sqlite3.Row) -> Entry:
+    fields = json.loads(row["wake"])
+    fields["priority"] = Priority(fields["priority"])
+    fields["attachments"] = tuple(Attachment(**item) for item in fields["attachments"])
+    return Entry(
+        row["id"],
+        Wake(**fields),
+        State(row["state"]),
+        *(row[column] for column in ("rule", "reason", "deliveries", "crashes", "created_at")),
+    )

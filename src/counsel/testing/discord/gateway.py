@@ -1,0 +1,167 @@
+"""The gateway side: sessions, intents, heartbeats and resuming."""
+
+import asyncio
+import json
+import secrets
+from collections import deque
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+from aiohttp import WSMsgType, web
+from discord import Intents
+from simcord import intents
+from simcord.backend import serializers
+from simcord.backend.access import channel_accessible
+
+from counsel.core.types import Json
+from counsel.testing.discord.world import Bot, World
+from counsel.testing.serving import cut_connection
+
+_DISPATCH, _HEARTBEAT, _IDENTIFY, _PRESENCE, _RESUME = 0, 1, 2, 3, 6
+_INVALID_SESSION, _HELLO, _HEARTBEAT_ACK = 9, 10, 11
+
+
+class Connection:
+    """Frames leave in the order in which they were given, from whichever thread."""
+
+    def __init__(self) -> None:
+        self._loop = asyncio.get_running_loop()
+        self._frames: asyncio.Queue[Json | int] = asyncio.Queue()
+        self.is_mute = False
+
+    def send(self, frame_or_close_code: Json | int) -> None:
+        self._loop.call_soon_threadsafe(self._frames.put_nowait, frame_or_close_code)
+
+    async def write_to(self, socket: web.WebSocketResponse) -> None:
+        with suppress(ConnectionError):
+            while not isinstance(frame := await self._frames.get(), int):
+                await socket.send_json({"s": None, "t": None, "d": None, **frame})
+            await socket.close(code=frame)
+
+
+@dataclass
+class Session:
+    bot: Bot
+    intents: Intents
+    connection: Connection | None
+    sent: deque[Json] = field(default_factory=lambda: deque(maxlen=1000))
+
+    def dispatch(self, event: str, data: Json) -> None:
+        frame = {"op": _DISPATCH, "t": event, "d": data, "s": self.sent[-1]["s"] + 1 if self.sent else 1}
+        self.sent.append(frame)
+        if self.connection and not self.connection.is_mute:
+            self.connection.send(frame)
+
+
+class Gateway:
+    def __init__(self, world: World) -> None:
+        self._world = world
+        self.sessions: dict[str, Session] = {}
+        self.heartbeat_interval = 41.25
+        self.is_down = False
+        world.backend.subscribers.append(self._fan_out)
+
+    async def serve(self, request: web.Request) -> web.StreamResponse:
+        if self.is_down:
+            return cut_connection(request)
+        socket, connection = web.WebSocketResponse(timeout=0.5), Connection()
+        await socket.prepare(request)
+        writer = asyncio.create_task(connection.write_to(socket))
+        connection.send({"op": _HELLO, "d": {"heartbeat_interval": self.heartbeat_interval * 1000}})
+        try:
+            async for message in socket:
+                if message.type is WSMsgType.TEXT:
+                    with self._world.lock:
+                        self._receive(connection, json.loads(message.data))
+        finally:
+            with self._world.lock:
+                if session := self._session_of(connection):
+                    session.connection = None
+            if socket.closed and not writer.done():
+                await asyncio.wait([writer], timeout=0.05)  # it may be sending the close code
+            writer.cancel()
+        return socket
+
+    def drop(self, bot: Bot | None, *, resumable: bool, code: int = 4000) -> None:
+        for key, session in list(self.sessions.items()):
+            if bot in (None, session.bot):
+                if session.connection:
+                    session.connection.send(code)
+                    session.connection = None
+                if not resumable:
+                    del self.sessions[key]
+
+    def announce_server(self, bot: Bot) -> None:
+        self._world.become(bot)
+        guild: Json = dict(serializers.guild_create_payload(self._world.backend, self._world.guild))
+        guild["threads"] = [t for t in guild["threads"] if not t["thread_metadata"]["archived"]]
+        for session in self.sessions.values():
+            if session.bot is bot:
+                session.dispatch("GUILD_CREATE", self._world.outward(guild))
+
+    def _session_of(self, connection: Connection) -> Session | None:
+        return next((s for s in self.sessions.values() if s.connection is connection), None)
+
+    def _receive(self, connection: Connection, frame: Json) -> None:
+        if frame["op"] == _HEARTBEAT and not connection.is_mute:
+            connection.send({"op": _HEARTBEAT_ACK})
+        elif frame["op"] == _IDENTIFY:
+            self._identify(connection, frame["d"])
+        elif frame["op"] == _RESUME:
+            self._resume(connection, frame["d"])
+        elif frame["op"] == _PRESENCE and (session := self._session_of(connection)):
+            session.bot.presence = frame["d"]
+
+    def _identify(self, connection: Connection, data: Json) -> None:
+        world, wanted = self._world, Intents._from_value(data["intents"])
+        if (bot := world.bot_with(data["token"])) is None:
+            return connection.send(4004)
+        bot.identifies, bot.identifies_left = bot.identifies + 1, bot.identifies_left - 1
+        if wanted.message_content > bot.message_content_intent or wanted.members > bot.members_intent:
+            return connection.send(4014)
+        self.sessions = {key: s for key, s in self.sessions.items() if s.bot is not bot or s.connection}
+        session = self.sessions[session_id := secrets.token_hex(8)] = Session(bot, wanted, connection)
+        ready = {
+            "v": 10,
+            "user": serializers.user_payload(world.backend.users[int(bot.id)]),
+            "guilds": [{"id": str(world.guild.id), "unavailable": True}] if world.has_joined(bot) else [],
+            "session_id": session_id,
+            "resume_gateway_url": world.base_url.replace("http", "ws", 1),
+            "application": {"id": bot.id, "flags": 0},
+        }
+        session.dispatch("READY", ready)
+        if world.has_joined(bot):
+            self.announce_server(bot)
+        return None
+
+    def _resume(self, connection: Connection, data: Json) -> None:
+        session = self.sessions.get(data["session_id"])
+        if session is None or session.bot.token != data["token"] or session.sent[0]["s"] > data["seq"] + 1:
+            connection.send({"op": _INVALID_SESSION, "d": False})
+            return
+        session.connection = connection
+        for frame in session.sent:
+            if frame["s"] > data["seq"]:
+                connection.send(frame)
+        session.dispatch("RESUMED", {})
+
+    def _fan_out(self, event: str, data: Mapping[str, Any]) -> None:
+        for session in self.sessions.values():
+            needed = intents.required_intent(event, data)
+            if (needed is None or getattr(session.intents, needed)) and self._may_see(
+                session.bot, event, data
+            ):
+                session.dispatch(event, self._world.outward(dict(data)))
+
+    def _may_see(self, bot: Bot, event: str, data: Mapping[str, Any]) -> bool:
+        world = self._world
+        if event == "INTERACTION_CREATE":
+            return bool(data["application_id"] == bot.id)
+        if event.startswith(("MESSAGE_", "TYPING_")):
+            channel_id = int(data["channel_id"])
+            if partner := world.dm_bot(channel_id):
+                return partner is bot
+            return channel_accessible(world.backend, channel_id, int(bot.id))
+        return world.has_joined(bot) and not (event == "CHANNEL_CREATE" and data["type"] == 1)

@@ -1,0 +1,148 @@
+"""A Messages API on loopback that answers from a script. Each agent has its own address and script."""
+
+import asyncio
+import json
+import secrets
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from aiohttp import web
+
+from counsel.core.limits import MIB
+from counsel.core.types import Json
+from counsel.testing.script import Gate, Line, Request, Step, echo, fail, say
+from counsel.testing.serving import LoopbackServer, cut_connection
+from counsel.testing.waiting import until
+
+_LARGEST_REQUEST = 32 * MIB
+_LARGEST_IMAGE = 5 * MIB
+
+
+@dataclass
+class Script:
+    """One agent's lines are used up in order. After them, `default` answers."""
+
+    lines: deque[Line] = field(default_factory=deque)
+    default: Line = echo
+    summary: Line = field(default_factory=lambda: say("<summary>Earlier talk.</summary>"))  # for a compaction
+    requests: list[Request] = field(default_factory=list)
+    keep: int = 1000  # requests; each holds the whole conversation
+    count: int = 0
+
+    def will(self, *lines: Line) -> None:
+        self.lines.extend(lines)
+
+    def wait_for(self, text: str) -> Request:
+        """The first request that newly brings this text."""
+        return until(
+            lambda: next((r for r in self.requests if text in r.new_text), None), f"a request with {text!r}"
+        )
+
+    def next_line(self, request: Request) -> Line:
+        line = self.summary if request.is_compaction else self.lines.popleft() if self.lines else self.default
+        self.requests = [*self.requests, request][-self.keep :]
+        self.count += 1
+        return line
+
+
+class ScriptedModel:
+    def __init__(self, port: int = 0) -> None:
+        self._scripts: dict[str, Script] = {}
+        self.is_down = False
+        app = web.Application(client_max_size=_LARGEST_REQUEST)
+        app.router.add_post("/{agent}/v1/messages", self._messages)
+        app.router.add_post("/{agent}/v1/messages/count_tokens", _count_tokens)
+        self._server = LoopbackServer(app, port)
+
+    def __getitem__(self, agent: str) -> Script:
+        return self._scripts.setdefault(agent, Script())
+
+    def url(self, agent: str) -> str:
+        """For that agent's ANTHROPIC_BASE_URL."""
+        return f"http://127.0.0.1:{self._server.port}/{agent}"
+
+    def close(self) -> None:
+        self._server.close()
+
+    async def _messages(self, http: web.Request) -> web.StreamResponse:
+        if self.is_down:
+            return cut_connection(http)
+        request = Request(http.match_info["agent"], await http.json(), http.headers)
+        # Without tools it is one of Claude Code's side requests, such as for a title.
+        line = _refusal(request) or (self[request.agent].next_line(request) if request.tools else say("ok"))
+        while not isinstance(line, Step):
+            line = await _pass(line) if isinstance(line, Gate) else line(request)
+        if line.status != 200:
+            return web.json_response(
+                {"type": "error", "error": line.error}, status=line.status, headers=line.headers
+            )
+        message = _message(request, line)
+        if not request.body.get("stream"):
+            await _hang_if(line.hangs)
+            return web.json_response(message, headers=line.headers)
+        response = web.StreamResponse(headers={"Content-Type": "text/event-stream", **line.headers})
+        await response.prepare(http)
+        frames = [f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in _events(message)]
+        await response.write("".join(frames[:1] if line.hangs else frames).encode())
+        await _hang_if(line.hangs)
+        return response
+
+
+async def _pass(gate: Gate) -> Line:
+    gate.is_reached.set()
+    while not gate.is_open.is_set():
+        await asyncio.sleep(0.01)
+    return gate.step
+
+
+async def _hang_if(hangs: bool) -> None:
+    if hangs:
+        await asyncio.Event().wait()
+
+
+async def _count_tokens(http: web.Request) -> web.Response:
+    return web.json_response({"input_tokens": len(await http.read()) // 4})
+
+
+def _refusal(request: Request) -> Step | None:
+    if not ("x-api-key" in request.headers or "authorization" in request.headers):
+        return fail(401, "authentication_error", "x-api-key header is required")
+    for block in request.new_blocks:
+        if block["type"] == "text" and not block["text"]:
+            return fail(400, "invalid_request_error", "text content blocks must be non-empty")
+        if block["type"] == "image" and len(block["source"]["data"]) > _LARGEST_IMAGE:
+            return fail(400, "invalid_request_error", "image exceeds 5 MB maximum")
+    return None
+
+
+def _message(request: Request, step: Step) -> Json:
+    uses = [block["type"] == "tool_use" for block in step.blocks]
+    ids = [{"id": f"toolu_{secrets.token_hex(10)}"} if is_use else {} for is_use in uses]
+    return {
+        "id": f"msg_{secrets.token_hex(10)}",
+        "type": "message",
+        "role": "assistant",
+        "model": request.body["model"],
+        "content": [block | id_ for block, id_ in zip(step.blocks, ids, strict=True)],
+        "stop_reason": "tool_use" if any(uses) else "end_turn",
+        "stop_sequence": None,
+        "usage": {"input_tokens": step.input_tokens, "output_tokens": step.output_tokens},
+    }
+
+
+def _events(message: Json) -> Iterator[Json]:
+    opening: Json = {"content": [], "stop_reason": None, "usage": {**message["usage"], "output_tokens": 1}}
+    yield {"type": "message_start", "message": message | opening}
+    for index, block in enumerate(message["content"]):
+        if block["type"] == "text":
+            start, delta = block | {"text": ""}, {"type": "text_delta", "text": block["text"]}
+        else:
+            start = block | {"input": {}}
+            delta = {"type": "input_json_delta", "partial_json": json.dumps(block["input"])}
+        yield {"type": "content_block_start", "index": index, "content_block": start}
+        yield {"type": "content_block_delta", "index": index, "delta": delta}
+        yield {"type": "content_block_stop", "index": index}
+    closing = {"stop_reason": message["stop_reason"], "stop_sequence": None}
+    yield {"type": "message_delta", "delta": closing, "usage": message["usage"]}
+    yield {"type": "message_stop"}

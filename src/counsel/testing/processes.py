@@ -1,0 +1,102 @@
+"""Starts the real launcher, with an environment built from nothing."""
+
+import ctypes
+import importlib
+import multiprocessing
+import multiprocessing.forkserver
+import os
+import signal
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+from unittest import mock
+
+from counsel.core import clock
+
+BIN = Path(sys.executable).parent
+CLOCK_FILE = "clock-offset"
+_SET_PDEATHSIG = 1
+
+
+def clean_environment(home: Path) -> dict[str, str]:
+    return {
+        "PATH": f"{BIN}:/usr/local/bin:/usr/bin:/bin",
+        "LANG": "C.UTF-8",
+        "HOME": str(home),
+        "COUNSEL_HOME": str(home),
+    }
+
+
+class Executed:
+    """`counsel-agent NAME`, as an operator runs it."""
+
+    def __init__(self, name: str, env: dict[str, str], log: Path) -> None:
+        with log.open("ab") as output:
+            self._process = subprocess.Popen(
+                [BIN / "counsel-agent", name],
+                env=env,
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+                start_new_session=True,
+            )
+        self.pid = self._process.pid
+
+    @property
+    def exit_code(self) -> int | None:
+        return self._process.poll()
+
+
+class Forked:
+    """The same `main`, forked from a process that has made the imports. Its clock can be moved."""
+
+    def __init__(self, name: str, env: dict[str, str], log: Path) -> None:
+        context = multiprocessing.get_context("forkserver")
+        context.set_forkserver_preload(["counsel.agent.launcher", "counsel.testing.preload"])
+        with mock.patch.dict(os.environ, {"LANG": "C.UTF-8"}, clear=True):
+            multiprocessing.forkserver.ensure_running()
+        self._process = context.Process(target=_launch, args=(name, env, log), daemon=True)
+        self._process.start()
+        assert self._process.pid
+        self.pid = self._process.pid
+
+    @property
+    def exit_code(self) -> int | None:
+        return self._process.exitcode
+
+
+def _launch(name: str, env: dict[str, str], log: Path) -> None:
+    os.setsid()
+    ctypes.CDLL(None).prctl(_SET_PDEATHSIG, signal.SIGKILL, 0, 0, 0)
+    os.environ.update(env)
+    output = os.open(log, os.O_WRONLY | os.O_APPEND | os.O_CREAT)
+    for stream in (1, 2):
+        os.dup2(output, stream)
+    offset = os.open(Path(env["COUNSEL_HOME"], CLOCK_FILE), os.O_RDONLY)
+    clock.source = lambda: time.time() + float(os.pread(offset, 32, 0))
+    importlib.import_module("counsel.agent.main").main([name])
+
+
+def descendants(pid: int) -> dict[int, str]:
+    """Their names, by id."""
+    children: dict[int, dict[int, str]] = {}
+    for stat in Path("/proc").glob("[0-9]*/stat"):
+        with suppress(OSError):
+            head, _, tail = stat.read_text(errors="replace").rpartition(")")
+            state, parent = tail.split()[:2]
+            if state != "Z":
+                children.setdefault(int(parent), {})[int(stat.parent.name)] = head.partition("(")[2]
+    found, todo = dict[int, str](), [pid]
+    while todo:
+        found |= (below := children.get(todo.pop(), {}))
+        todo += below
+    return found
+
+
+def is_alive(pid: int) -> bool:
+    try:
+        return Path(f"/proc/{pid}/stat").read_text(errors="replace").rpartition(")")[2].split()[0] != "Z"
+    except OSError:
+        return False

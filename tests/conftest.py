@@ -1,0 +1,30 @@
+import pytest
+from hypothesis import HealthCheck, settings
+
+from counsel.testing import Team
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def team(tmp_path):
+    with Team(tmp_path) as team:
+        team.discord.front.rate_window = 0.05
+        yield team
+        for agent in team.agents.values():
+            print(agent.log)  # pytest shows it when the test fails
+        assert not [name for name, agent in team.agents.items() if "Traceback" in agent.log]
+
+
+@pytest.fixture
+def discord(team):
+    return team.discord
+
+
+@pytest.fixture
+def alpha(team):
+    """A running agent with the default config."""
+    return team.add("alpha").start()
