@@ -1,5 +1,8 @@
-"""Reads the files that an operator writes."""
+"""Reads and writes the files that an operator keeps."""
 
+import os
+import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 from counsel.core.errors import ConfigError
@@ -25,3 +28,23 @@ def read_text(path: Path) -> str:
     except UnicodeDecodeError:
         raise ConfigError(f"{path}: not UTF-8 text. Save it with the encoding UTF-8.") from None
     return "\n".join(text.splitlines()).strip()
+
+
+def write_file(path: Path, content: str | bytes, mode: int | None = None) -> None:
+    """All of it or none. A file that exists keeps its owner, the links to it, and by default its mode."""
+    path = path.resolve()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    old = path.stat() if path.exists() else None
+    descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
+    try:
+        with open(descriptor, "wb") as file:
+            file.write(content.encode() if isinstance(content, str) else content)
+            if old:
+                with suppress(PermissionError):
+                    os.fchown(descriptor, old.st_uid, old.st_gid)
+            os.fchmod(descriptor, mode or (old.st_mode & 0o777 if old else 0o644))
+            file.flush()
+            os.fsync(descriptor)
+        os.replace(draft, path)
+    finally:
+        Path(draft).unlink(missing_ok=True)

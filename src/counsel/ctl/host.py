@@ -1,0 +1,217 @@
+"""The host under a team: systemd, Unix users and folders. Every step can be run again.
+
+Only the system mode has Unix users, and a team under COUNSEL_HOME has no systemd either.
+Root makes an agent's two top folders. Below them, only that agent's user acts.
+"""
+
+import json
+import os
+import pwd
+import shutil
+import subprocess
+import traceback
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NoReturn
+
+from counsel.config.files import write_file
+from counsel.config.paths import Paths, check_name
+from counsel.core.errors import CounselError
+
+AGENTS_GROUP = "counsel"
+OPERATORS_GROUP = "counselctl"
+SYSUSERS = Path("/etc/sysusers.d")
+_UMASK = 0o007  # as in the unit
+
+
+def unit(name: str) -> str:
+    return f"counsel@{check_name(name)}.service"
+
+
+def user_of(name: str) -> str:
+    return f"counsel-{check_name(name)}"
+
+
+def has_systemd(paths: Paths) -> bool:
+    return paths.mode != "home"
+
+
+def require_root(paths: Paths) -> None:
+    """Before a change to the system's team."""
+    if paths.mode == "system" and os.geteuid() != 0:
+        raise CounselError(
+            f"Changing {paths.config} needs root. Use sudo, or run a team as yourself after: "
+            "counselctl install --user"
+        )
+
+
+def run(
+    command: Sequence[str | Path], *, check: bool = True, **options: Any
+) -> "subprocess.CompletedProcess[str]":
+    """Its output is captured, unless `capture_output=False`. A failure is raised with what it said."""
+    try:
+        done = subprocess.run(
+            command, **{"capture_output": True, "text": True, "errors": "replace"} | options
+        )
+    except FileNotFoundError as error:
+        raise CounselError(f"{error.filename} is missing. Install it, and try again.") from None
+    if check and done.returncode:
+        said = (done.stderr or done.stdout or "").strip() or f"exit code {done.returncode}"
+        raise CounselError(f"`{' '.join(map(str, command))}` failed: {said}")
+    return done
+
+
+def systemctl(paths: Paths, *arguments: str, check: bool = True) -> "subprocess.CompletedProcess[str]":
+    if not has_systemd(paths):
+        raise CounselError("A team under COUNSEL_HOME has no units. Run an agent with: counsel-agent NAME")
+    return run(["systemctl", *_scope(paths), *arguments], check=check)
+
+
+def journalctl(paths: Paths, name: str) -> list[str]:
+    """The command that shows an agent's log."""
+    return ["journalctl", *_scope(paths), "-u", unit(name).removesuffix(".service")]
+
+
+def unit_property(paths: Paths, name: str, key: str) -> str:
+    """Such as LoadState, ActiveState, UnitFileState or ExecMainStatus."""
+    return systemctl(paths, "show", "--value", f"--property={key}", unit(name)).stdout.strip()
+
+
+def is_active(paths: Paths, name: str) -> bool:
+    return has_systemd(paths) and systemctl(paths, "is-active", unit(name), check=False).returncode == 0
+
+
+def prepare_team(paths: Paths) -> None:
+    """The groups, and the folders that all agents share. Owners and modes are put right."""
+    require_root(paths)
+    group = None
+    if paths.mode == "system":
+        run(["systemd-sysusers", "--inline", f"g {AGENTS_GROUP} -", f"g {OPERATORS_GROUP} -"])
+        group = AGENTS_GROUP
+    for folder in (paths.config, paths.config / "agents", paths.state / "agents"):
+        _folder(folder, 0o755)
+    _folder(paths.state, 0o755 if group else 0o700)
+    for folder in (paths.credentials, paths.credentials / "team", paths.credentials / "agents"):
+        _folder(folder, 0o700)
+    _folder(paths.shared, 0o750, group=group)
+    for folder in (paths.memory, paths.team):
+        _folder(folder, 0o2770 if group else 0o750, group=group)
+
+
+def prepare_agent(paths: Paths, name: str) -> None:
+    """`prepare_team`, and then the agent's user and folders."""
+    dirs, user, group = paths.agent(name), None, None
+    prepare_team(paths)
+    if paths.mode == "system":
+        user, group = user_of(name), AGENTS_GROUP
+        lines = f'u {user} - "Counsel agent {name}" {dirs.home}\nm {user} {group}\n'
+        write_file(_sysusers_file(name), lines)
+        run(["systemd-sysusers", _sysusers_file(name)])
+    _folder(paths.credentials / "agents" / name, 0o700)
+    _folder(dirs.root, 0o700, user, user)
+    _folder(dirs.shared, 0o2750 if group else 0o750, user, group)
+
+    def make_own_folders() -> None:
+        for folder in (dirs.private, dirs.session, dirs.home, dirs.workspace, dirs.tmp):
+            folder.mkdir(0o700, exist_ok=True)
+
+    call_as(paths, name, make_own_folders)
+
+
+def purge_agent(paths: Paths, name: str) -> None:
+    """Delete the state, the credentials and the user of an agent that is stopped."""
+    require_root(paths)
+    dirs = paths.agent(name)
+    for folder in (dirs.root, dirs.shared, paths.credentials / "agents" / name):
+        if folder.exists():
+            if os.geteuid() != 0:
+                run(["chmod", "-R", "u+rwX", folder])  # some tools leave their caches read-only
+            shutil.rmtree(folder)
+    (paths.team / f"{name}.json").unlink(missing_ok=True)
+    if paths.mode == "system":
+        _sysusers_file(name).unlink(missing_ok=True)
+        with suppress(KeyError):
+            run(["userdel", pwd.getpwnam(user_of(name)).pw_name])
+
+
+def run_as(
+    paths: Paths, name: str, command: Sequence[str | Path], **options: Any
+) -> "subprocess.CompletedProcess[str]":
+    """`run` as the agent's user. Give it an `env`: the default has only PATH, LANG and the agent's HOME."""
+    env = {"PATH": os.defpath, "LANG": "C.UTF-8", "HOME": str(paths.agent(name).home)}
+    return run(command, **{"env": env, "cwd": "/", "umask": _UMASK} | _identity(paths, name) | options)
+
+
+def call_as(paths: Paths, name: str, function: Callable[[], Any]) -> Any:
+    """Call it in a fork that is the agent's user, and that keeps our open files.
+
+    Its result comes back as JSON, and a CounselError or an OSError as a CounselError.
+    """
+    identity = _identity(paths, name)
+    reading, writing = os.pipe()
+    if (child := os.fork()) == 0:
+        os.close(reading)
+        _answer(function, identity, writing)
+    os.close(writing)
+    try:
+        with open(reading, "rb") as pipe:
+            answer = pipe.read()
+    finally:
+        _, status = os.waitpid(child, 0)
+    if status:
+        raise CounselError(f"The work in {name}'s folders was cut short. Try again.")
+    outcome = json.loads(answer)
+    if "error" in outcome:
+        raise CounselError(outcome["error"])
+    return outcome["result"]
+
+
+def _answer(function: Callable[[], Any], identity: dict[str, Any], pipe: int) -> NoReturn:
+    try:
+        if identity:
+            os.setgroups(identity["extra_groups"])
+            os.setgid(identity["group"])
+            os.setuid(identity["user"])
+        os.umask(_UMASK)
+        try:
+            outcome = {"result": function()}
+        except (CounselError, OSError) as error:
+            outcome = {"error": str(error)}
+        with open(pipe, "w") as file:
+            json.dump(outcome, file)
+        os._exit(0)
+    except Exception:
+        traceback.print_exc()
+    finally:
+        os._exit(1)
+
+
+def _identity(paths: Paths, name: str) -> dict[str, Any]:
+    """As subprocess takes it."""
+    if paths.mode != "system":
+        return {}
+    require_root(paths)
+    try:
+        entry = pwd.getpwnam(user_of(name))
+    except KeyError:
+        raise CounselError(
+            f"There is no user {user_of(name)}. Create it with: counselctl add-agent {name}"
+        ) from None
+    groups = os.getgrouplist(entry.pw_name, entry.pw_gid)
+    return {"user": entry.pw_uid, "group": entry.pw_gid, "extra_groups": groups}
+
+
+def _folder(path: Path, mode: int, user: str | None = None, group: str | None = None) -> None:
+    path.mkdir(mode & 0o777, parents=True, exist_ok=True)
+    if group:
+        shutil.chown(path, user or "root", group)
+    path.chmod(mode)
+
+
+def _scope(paths: Paths) -> list[str]:
+    return ["--user"] if paths.mode == "user" else []
+
+
+def _sysusers_file(name: str) -> Path:
+    return SYSUSERS / f"{user_of(name)}.conf"
