@@ -50,10 +50,9 @@ def run(
     command: Sequence[str | Path], *, check: bool = True, **options: Any
 ) -> "subprocess.CompletedProcess[str]":
     """Its output is captured, unless `capture_output=False`. A failure is raised with what it said."""
+    options = {"capture_output": True, "text": True, "errors": "replace"} | options
     try:
-        done = subprocess.run(
-            command, **{"capture_output": True, "text": True, "errors": "replace"} | options
-        )
+        done: subprocess.CompletedProcess[str] = subprocess.run(command, **options)
     except FileNotFoundError as error:
         raise CounselError(f"{error.filename} is missing. Install it, and try again.") from None
     if check and done.returncode:
@@ -120,10 +119,10 @@ def prepare_agent(paths: Paths, name: str) -> None:
 
 
 def purge_agent(paths: Paths, name: str) -> None:
-    """Delete the state, the credentials and the user of an agent that is stopped."""
+    """Delete the state and the user of an agent that is stopped."""
     require_root(paths)
     dirs = paths.agent(name)
-    for folder in (dirs.root, dirs.shared, paths.credentials / "agents" / name):
+    for folder in (dirs.root, dirs.shared):
         if folder.exists():
             if os.geteuid() != 0:
                 run(["chmod", "-R", "u+rwX", folder])  # some tools leave their caches read-only
@@ -140,7 +139,8 @@ def run_as(
 ) -> "subprocess.CompletedProcess[str]":
     """`run` as the agent's user. Give it an `env`: the default has only PATH, LANG and the agent's HOME."""
     env = {"PATH": os.defpath, "LANG": "C.UTF-8", "HOME": str(paths.agent(name).home)}
-    return run(command, **{"env": env, "cwd": "/", "umask": _UMASK} | _identity(paths, name) | options)
+    options = {"env": env, "cwd": "/", "umask": _UMASK} | _identity(paths, name) | options
+    return run(command, **options)
 
 
 def call_as(paths: Paths, name: str, function: Callable[[], Any]) -> Any:
