@@ -8,6 +8,7 @@ import click
 from counsel.config.paths import Paths
 from counsel.control import client
 from counsel.core.errors import CounselError
+from counsel.core.types import Json
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -45,3 +46,12 @@ def ask(name: str, method: str, /, *, timeout: float | None = 60, **params: Any)
 
 def follow(name: str, method: str, /, **params: Any) -> Iterator[Any]:
     return client.stream(Paths.find().socket(name), method, params)
+
+
+def status_of(name: str) -> Json:
+    """What its launcher reports, or as much as can be said without one."""
+    try:
+        return dict(ask(name, "status", timeout=5))
+    except CounselError as error:
+        state = "stopped" if isinstance(error, client.NotRunning) else "unknown"
+        return {"name": name, "state": state, "healthy": False, "problems": [str(error)]}

@@ -9,7 +9,7 @@ import click
 from counsel import __version__
 from counsel.core.errors import CounselError
 from counsel.ctl import commands
-from counsel.ctl.output import plain
+from counsel.ctl.output import warn
 
 
 class _Commands(click.Group):
@@ -35,8 +35,11 @@ def main() -> None:
     try:
         cli(prog_name="counselctl")
     except CounselError as error:
-        click.echo(plain(str(error)), err=True)
+        warn(error)
         sys.exit(error.exit_code)
     except PermissionError as error:
-        click.echo(plain(f"{error.filename}: permission denied. Use sudo."), err=True)
+        warn(f"{error.filename}: permission denied. Use sudo.")
+        sys.exit(1)
+    except OSError as error:
+        warn(f"{error.filename}: {error.strerror}." if error.filename else error)
         sys.exit(1)

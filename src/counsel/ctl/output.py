@@ -3,7 +3,8 @@
 import json
 import re
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 import click
@@ -20,6 +21,10 @@ def plain(text: object) -> str:
 
 def say(text: object = "") -> None:
     click.echo(plain(text))
+
+
+def warn(text: object) -> None:
+    click.echo(plain(text), err=True)
 
 
 def say_json(value: object) -> None:
@@ -44,3 +49,17 @@ def say_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None
         cells = (cell if isinstance(cell, tuple) else (cell, "") for cell in row)
         table.add_row(*(Text(" ".join(plain(value).split()), style) for value, style in cells))
     console().print(table)
+
+
+@contextmanager
+def byte_counter(label: str) -> Iterator[Callable[[int], None]]:
+    """Shows long work on a terminal, and nothing in a pipe. Call what it yields with each amount done."""
+    if not sys.stderr.isatty():
+        yield lambda _: None
+        return
+    from rich.progress import FileSizeColumn, Progress, SpinnerColumn
+
+    columns = SpinnerColumn(), label, FileSizeColumn()
+    with Progress(*columns, console=console(stderr=True), transient=True) as progress:
+        task = progress.add_task(label, total=None)
+        yield lambda amount: progress.advance(task, amount)

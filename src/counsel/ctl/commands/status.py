@@ -1,48 +1,77 @@
 import sys
+from collections.abc import Iterator
+from datetime import datetime
 
 import click
 
-from counsel.control.client import NotRunning
 from counsel.core.durations import format_duration
-from counsel.core.errors import CounselError
 from counsel.core.types import Json
-from counsel.ctl.agents import agent_argument, ask, chosen
+from counsel.ctl.agents import agent_argument, chosen, status_of
 from counsel.ctl.output import say, say_json, say_table
+
+_SHOWN_ANYWAY = ("name", "state", "doing", "healthy", "problems", "queue", "oldest_waiting_seconds")
+_HEADINGS = ("AGENT", "STATE", "DOING", "QUEUE", "TODAY", "MONTH", "LAST ERROR")
 
 
 @click.command()
 @agent_argument(required=False)
 @click.option("--json", "as_json", is_flag=True, help="Print a list with one object for each agent.")
 def command(name: str | None, as_json: bool) -> None:
-    """Show what each agent is doing.
+    """Show what each agent is doing, and what it has spent.
 
+    With NAME, it shows all that the agent reports, such as its tasks and MCP servers.
     Exits 0 if all are healthy, and 1 if one is stopped, deaf, stuck or failing.
     """
-    agents = [_status(agent) for agent in chosen(name)]
+    agents = [status_of(agent) for agent in chosen(name)]
     if as_json:
         say_json(agents)
     else:
-        say_table(["AGENT", "STATE", "DOING", "QUEUE", "LAST ERROR"], map(_row, agents))
+        say_table(_HEADINGS, map(_row, agents))
+        if name and (more := {key: value for key, value in agents[0].items() if key not in _SHOWN_ANYWAY}):
+            say("\n".join(["", *_outline(more)]))
         for agent in agents:
             for problem in agent["problems"]:
                 say(f"{agent['name']}: {problem}")
     sys.exit(0 if all(agent["healthy"] for agent in agents) else 1)
 
 
-def _status(name: str) -> Json:
-    try:
-        return dict(ask(name, "status", timeout=5))
-    except CounselError as error:
-        state = "stopped" if isinstance(error, NotRunning) else "unknown"
-        return {"name": name, "state": state, "healthy": False, "problems": [str(error)]}
-
-
 def _row(agent: Json) -> list[object]:
-    oldest = agent.get("oldest_waiting_seconds")
+    oldest, spend, error = agent.get("oldest_waiting_seconds"), agent.get("spend"), agent.get("last_error")
     return [
         agent["name"],
         (agent["state"], "green" if agent["healthy"] else "red"),
         agent.get("doing") or "-",
         f"{agent['queue']}, oldest {format_duration(oldest)}" if oldest is not None else "-",
-        (agent.get("last_error") or {}).get("text", "-")[:80],
+        *(f"${spend[key]:.2f}" if spend else "-" for key in ("today_usd", "month_usd")),
+        f"{_value('at', error['at'])} {error['text'][:80]}" if error else "-",
     ]
+
+
+def _outline(fields: Json) -> Iterator[str]:
+    """Features add fields of their own, so this goes by shape alone."""
+    for key, value in fields.items():
+        label = key.replace("_", " ")
+        if value in (None, [], {}):
+            yield f"{label}: none"
+        elif isinstance(value, list):
+            yield f"{label}:"
+            yield from (f"  {_value(key, item)}" for item in value)
+        elif isinstance(value, dict) and all(isinstance(item, dict) for item in value.values()):
+            yield f"{label}:"
+            yield from (f"  {name}: {_value(name, item)}" for name, item in value.items())
+        else:
+            yield f"{label}: {_value(key, value)}"
+
+
+def _value(key: str, value: object) -> str:
+    match value:
+        case dict():
+            shown = ((name, item) for name, item in value.items() if item not in (None, ""))
+            return ", ".join(f"{name.replace('_', ' ')} {_value(name, item)}" for name, item in shown)
+        case bool():
+            return "yes" if value else "no"
+        case float() | int() if key.rpartition("_")[2] == "at":
+            return f"{datetime.fromtimestamp(value):%Y-%m-%d %H:%M}"
+        case float():
+            return f"{value:.2f}"
+    return " ".join(str(value).split())

@@ -1,0 +1,10 @@
+"""The launcher's side of `counselctl ask` and `counselctl watch`."""
+
+from counsel.features.console.questions import Questions
+from counsel.features.console.transcript import Transcript
+from counsel.runtime.runtime import Runtime
+
+
+def setup(runtime: Runtime) -> None:
+    runtime.control["ask"] = Questions(runtime).ask
+    runtime.control["watch"] = Transcript(runtime).follow

@@ -1,0 +1,143 @@
+"""Questions from a shell. Each has a chat of its own, and is not kept once nobody waits for it."""
+
+import asyncio
+import secrets
+from collections import deque
+from collections.abc import AsyncIterator
+from dataclasses import dataclass, field
+
+from counsel.core.errors import CounselError
+from counsel.core.limits import TEXT_PER_TURN
+from counsel.core.log import log
+from counsel.core.types import NOTICE_MARK, Json, Post, Upload, Wake
+from counsel.runtime.events import ChunkSettled, TurnEnded
+from counsel.runtime.runtime import Runtime
+from counsel.runtime.timers import wait_for_event
+from counsel.store.inbox import State
+from counsel.store.outbox import Chunk
+
+_PREFIX = "shell"
+_LOOK_FOR_HOLDS_EVERY = 1.0
+
+
+@dataclass
+class _Open:
+    wake: Wake
+    unsent: deque[Json] = field(default_factory=deque)
+    changed: asyncio.Event = field(default_factory=asyncio.Event)
+    is_answered: bool = False
+    fault: str = ""
+
+
+class Questions:
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self._open: dict[str, _Open] = {}
+        runtime.delivery.sinks[_PREFIX] = self._receive
+        runtime.events.on(TurnEnded, self._turn_ended)
+        runtime.events.on(ChunkSettled, self._chunk_settled)
+        runtime.services.append(self._withdraw_leftovers)
+
+    async def ask(self, text: str) -> AsyncIterator[Json]:
+        """Yields {"answer": …} and {"notice": …} until the turn ends. Raises if there is no answer."""
+        wake = _wake(text)
+        self._check_can_run(wake)
+        question = self._open[wake.chat_id] = _Open(wake)
+        try:
+            self._runtime.submit(wake, "an operator ran `counselctl ask`")
+            while question.unsent or not self._is_over(question):
+                if question.unsent:
+                    yield question.unsent.popleft()
+                else:
+                    question.changed.clear()
+                    await wait_for_event(question.changed, _LOOK_FOR_HOLDS_EVERY)
+        finally:
+            del self._open[wake.chat_id]
+            self._withdraw(wake.key)
+
+    def _is_over(self, question: _Open) -> bool:
+        runtime, name = self._runtime, self._runtime.config.name
+        entry = runtime.inbox.get(question.wake.key)
+        assert entry
+        if entry.state is State.WAITING:
+            self._check_can_run(entry.wake)
+        if entry.state in (State.WAITING, State.CLAIMED) or runtime.outbox.next_for(entry.wake.chat_id):
+            return False
+        if question.fault:
+            raise CounselError(f"{name}'s turn failed ({question.fault}). See: counselctl doctor {name}")
+        if entry.state is not State.DONE:
+            raise CounselError(f"{name} did not finish: {entry.reason}. Ask again.")
+        if not question.is_answered:
+            raise CounselError(f"{name} ended its turn without an answer.")
+        return True
+
+    def _check_can_run(self, wake: Wake) -> None:
+        runtime, name = self._runtime, self._runtime.config.name
+        if hold := runtime.admit(wake):
+            reason = hold.reason
+        elif runtime.intake.is_catching_up and not runtime.gateway.connected.is_set():
+            reason = "it has yet to connect to Discord"
+        else:
+            return
+        raise CounselError(
+            f"{name} cannot answer now: {reason}. The question is not kept. See: counselctl status {name}"
+        )
+
+    def _turn_ended(self, event: TurnEnded) -> None:
+        if (question := self._open.get(event.turn.chat_id)) is None:
+            return
+        if event.fault:
+            cause = f"{event.fault.kind.replace('_', ' ')}: {event.fault.detail}".rstrip(": ")
+            question.fault = self._runtime.redactor.mask(cause)
+        if event.outcome != "done":
+            self._withdraw(question.wake.key)
+        question.changed.set()
+
+    def _chunk_settled(self, event: ChunkSettled) -> None:
+        if question := self._open.get(event.chunk.chat_id):
+            question.changed.set()
+
+    async def _receive(self, chunk: Chunk, files: list[Upload]) -> None:
+        runtime, text = self._runtime, chunk.body["content"]
+        if (runtime.outbox.key_of(chunk) or "").startswith("hold:"):
+            return  # it promises an answer later, which a question from a shell does not get
+        notices = [f"A shell cannot take the attached file {file.name}." for file in files]
+        if buttons := chunk.body["components"]:
+            home = runtime.config.agent.home_channel
+            key = f"{_PREFIX}:{chunk.id}"
+            runtime.delivery.post(Post(home, text, files=tuple(files), components=tuple(buttons), key=key))
+            notices = ["That has buttons, so it is posted in the home channel too."]
+        if (question := self._open.get(chunk.chat_id)) is None:
+            log("ask", f"Said after its `counselctl ask` had ended: {text}", chat_id=chunk.chat_id)
+            return
+        if text.startswith(NOTICE_MARK):
+            notices.insert(0, text.removeprefix(NOTICE_MARK))
+        else:
+            question.is_answered = True
+            question.unsent.append({"answer": text})
+        question.unsent.extend({"notice": notice} for notice in notices)
+
+    def _withdraw(self, key: str) -> None:
+        entry = self._runtime.inbox.get(key)
+        if entry and entry.state is State.WAITING:
+            self._runtime.inbox.drop([entry], entry.reason or "its `counselctl ask` has ended")
+            self._runtime.poke()
+
+    async def _withdraw_leftovers(self) -> None:
+        """Whoever asked the last launcher saw it fail, and may well ask again."""
+        for entry in self._runtime.inbox.in_state(State.WAITING):
+            if entry.wake.key.startswith(f"{_PREFIX}:") and entry.wake.key not in self._open:
+                self._withdraw(entry.wake.key)
+
+
+def _wake(text: str) -> Wake:
+    if not text.strip():
+        raise CounselError("The question is empty. Give it as TEXT, or as - and on stdin.")
+    if len(text) > TEXT_PER_TURN:
+        raise CounselError(
+            f"The question is over the limit of {TEXT_PER_TURN:,} characters. "
+            "Put the text in the agent's workspace, and name the file."
+        )
+    chat_id = f"{_PREFIX}:{secrets.token_hex(6)}"
+    meta = {"source": "shell", "chat": "counselctl ask", "user": "operator", "mentions_me": "true"}
+    return Wake(chat_id, chat_id, text.encode(errors="replace").decode(), addressed=True, meta=meta)

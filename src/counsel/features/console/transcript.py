@@ -1,0 +1,103 @@
+"""The latest of what the agent heard, did and said. It is in memory only, and no reader can slow it."""
+
+import asyncio
+import json
+from collections import deque
+from collections.abc import AsyncIterator
+
+from counsel.claude import events as claude
+from counsel.claude.spec import MCP_PREFIX
+from counsel.core import clock
+from counsel.core.envelope import shorten
+from counsel.core.types import NOTICE_MARK, Json, is_snowflake
+from counsel.runtime.events import ChunkSettled, HandedOver, TurnEnded, TurnStep
+from counsel.runtime.runtime import Runtime
+
+_LINES_KEPT = 300
+_LONGEST_LINE = 4000
+
+
+class Transcript:
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self._lines: deque[Json] = deque(maxlen=_LINES_KEPT)
+        self._count = 0
+        self._grew = asyncio.Event()
+        self._is_closed = False
+        runtime.events.on(HandedOver, self._heard)
+        runtime.events.on(TurnStep, self._stepped)
+        runtime.events.on(ChunkSettled, self._posted)
+        runtime.events.on(TurnEnded, self._ended)
+        runtime.services.append(self._close_with_the_runtime)
+
+    async def follow(self, lines: int | None = None) -> AsyncIterator[Json]:
+        """That many of the latest lines, or all that are kept, and then each new one."""
+        position = self._count - min(len(self._lines), _LINES_KEPT if lines is None else lines)
+        while not self._is_closed:
+            behind = self._count - position
+            if (lost := behind - len(self._lines)) > 0:
+                position += lost
+                yield self._line("gap", "", f"{lost} lines went by faster than they were read")
+            elif behind:
+                position += 1
+                yield self._lines[-behind]
+            else:
+                self._grew.clear()
+                await self._grew.wait()
+
+    def _heard(self, event: HandedOver) -> None:
+        for wake in (entry.wake for entry in event.entries):
+            text = " ".join([wake.text, *(f"[{file.name}]" for file in wake.attachments)])
+            self._add("message", wake.chat_id, text, wake.meta.get("user", wake.cause))
+
+    def _stepped(self, step: TurnStep) -> None:
+        chat_id = step.turn.chat_id
+        match step.event:
+            case claude.Said(text):
+                self._add("text", chat_id, text)
+            case claude.ToolUsed(_, name, arguments):
+                shown = json.dumps(self._runtime.redactor.mask_json(arguments), ensure_ascii=False)
+                self._add("tool", chat_id, shown, name.removeprefix(MCP_PREFIX))
+            case claude.ToolFinished(_, is_error, text):
+                self._add("error" if is_error else "result", chat_id, text)
+            case claude.Other("compact_boundary"):
+                self._add("notice", chat_id, "The conversation was compacted.")
+
+    def _posted(self, event: ChunkSettled) -> None:
+        chunk, text = event.chunk, event.chunk.body["content"]
+        if chunk.state == "refused":
+            self._add("error", chunk.chat_id, f"Not posted. {chunk.error}")
+        else:
+            kind = "notice" if text.startswith(NOTICE_MARK) else "reply"
+            self._add(kind, chunk.chat_id, text.removeprefix(NOTICE_MARK))
+
+    def _ended(self, event: TurnEnded) -> None:
+        turn, fault = event.turn, event.fault
+        why = f" ({fault.kind}: {fault.detail})" if fault else ""
+        self._add("turn", turn.chat_id, f"{turn.id} {event.outcome}{why}, ${turn.cost_usd:.4f}")
+
+    def _add(self, kind: str, chat_id: str, text: str, name: str = "") -> None:
+        self._lines.append(self._line(kind, chat_id, text, name))
+        self._count += 1
+        self._grew.set()
+
+    def _line(self, kind: str, chat_id: str, text: str, name: str = "") -> Json:
+        runtime = self._runtime
+        channel = is_snowflake(chat_id) and runtime.directory.channel_name(chat_id)
+        return {
+            "at": clock.now(),
+            "agent": runtime.config.name,
+            "kind": kind,
+            "chat_id": chat_id,
+            "chat": f"#{channel}" if channel else chat_id,
+            "name": name,
+            "text": shorten(runtime.redactor.mask(text), _LONGEST_LINE),
+        }
+
+    async def _close_with_the_runtime(self) -> None:
+        """After a fault of the disk the launcher builds a new runtime, and readers must turn to that."""
+        try:
+            await asyncio.Event().wait()
+        finally:
+            self._is_closed = True
+            self._grew.set()
