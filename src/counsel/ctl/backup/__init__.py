@@ -1,0 +1,1 @@
+"""`counselctl backup` and `restore`. An agent's folders are read and written only as that agent's user."""

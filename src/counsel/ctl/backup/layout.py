@@ -1,0 +1,74 @@
+"""What an archive holds, and where each part of it belongs on a host.
+
+config/…
+state/agents/NAME/private/state.db, home/…, workspace/…
+state/shared/…, state/memory/…
+counsel-backup.json      last, so that an archive that was cut short has none
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from counsel.config.paths import Paths
+
+MANIFEST = "counsel-backup.json"
+FORMAT = 1
+DATABASE = "state.db"
+DEEPEST = 200  # folders inside each other
+
+# Claude Code's own sign-in is not Counsel's to copy.
+_NEVER_FROM_HOME = (".cache", ".claude/.credentials.json", ".claude/shell-snapshots")
+_SECRETS_IN_HOME = (".ssh/id_*", ".netrc", ".git-credentials", ".aws/credentials", ".config/gh/hosts.yml")
+
+
+class Manifest(BaseModel):
+    format: int
+    version: str
+    created_at: str
+    mode: str
+    agents: list[str]
+    secrets: bool
+
+
+@dataclass(frozen=True)
+class Tree:
+    """A folder on the host, and its name in the archive."""
+
+    name: str
+    folder: Path
+    left_out: tuple[str, ...] = ()  # globs below it
+    secrets: tuple[str, ...] = ()
+
+    def holds(self, relative: str, *, secrets: bool) -> bool:
+        globs = self.left_out + (() if secrets else self.secrets)
+        return not any(fnmatchcase(relative, glob) for glob in globs)
+
+
+def config_tree(paths: Paths) -> Tree:
+    return Tree("config", paths.config.resolve(), secrets=(paths.credentials.name,))
+
+
+def memory_tree(paths: Paths) -> Tree:
+    return Tree("state/memory", paths.memory.resolve())
+
+
+def shared_tree(paths: Paths, agents: Iterable[str]) -> Tree:
+    """What is in shared/ besides these agents' own folders."""
+    return Tree("state/shared", paths.shared.resolve(), left_out=tuple(agents))
+
+
+def database_tree(paths: Paths, agent: str) -> Tree:
+    return Tree(f"state/agents/{agent}/private", paths.agent(agent).private)
+
+
+def shell_trees(paths: Paths, agent: str) -> list[Tree]:
+    dirs = paths.agent(agent)
+    return [
+        Tree(f"state/agents/{agent}/home", dirs.home, _NEVER_FROM_HOME, _SECRETS_IN_HOME),
+        Tree(f"state/agents/{agent}/workspace", dirs.workspace),
+        Tree(f"state/shared/{agent}", dirs.shared),
+    ]

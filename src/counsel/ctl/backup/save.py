@@ -1,0 +1,114 @@
+"""Backs up a team while it runs."""
+
+import fcntl
+import os
+import sqlite3
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from datetime import UTC, datetime
+from functools import partial
+from pathlib import Path
+
+from counsel import __version__
+from counsel.config.paths import Paths
+from counsel.core.errors import CounselError
+from counsel.ctl import host
+from counsel.ctl.backup import layout
+from counsel.ctl.backup.packer import Packer, packing
+
+_WAIT_FOR_MEMORY = 60.0
+
+
+def save_as(paths: Paths, agents: Sequence[str], path: Path, *, secrets: bool) -> list[str]:
+    """The file appears whole or not at all, and only its owner can read it."""
+    try:
+        output, partial_name = tempfile.mkstemp(".partial", f".{path.name}.", path.parent)
+    except OSError as error:
+        raise CounselError(f"Cannot write in {path.parent}: {error.strerror}. Name another place.") from None
+    try:
+        problems = save(paths, agents, output, secrets=secrets)
+        os.fsync(output)
+        os.replace(partial_name, path)
+    finally:
+        os.close(output)
+        Path(partial_name).unlink(missing_ok=True)
+    return problems
+
+
+def save(paths: Paths, agents: Sequence[str], output: int, *, secrets: bool) -> list[str]:
+    """Writes to the descriptor `output`. Returns what could not be saved."""
+    with packing(output, "the config", secrets=secrets) as config:
+        # Links here are the operator's own, and would lead nowhere on another host.
+        config.add_tree(layout.config_tree(paths), follow_links=True)
+    problems = config.problems
+    for name in agents:
+        if paths.agent(name).root.exists():
+            problems += host.call_as(paths, name, partial(_save_agent, paths, name, output, secrets))
+    manifest = layout.Manifest(
+        format=layout.FORMAT,
+        version=__version__,
+        created_at=datetime.now(UTC).isoformat(timespec="seconds"),
+        mode=paths.mode,
+        agents=list(agents),
+        secrets=secrets,
+    )
+    with packing(output, "the memory", secrets=secrets) as team:
+        team.add_tree(layout.shared_tree(paths, agents))
+        if paths.memory.is_dir():
+            with _between_writes(paths.memory):
+                team.add_tree(layout.memory_tree(paths))
+        team.add_bytes(layout.MANIFEST, manifest.model_dump_json(indent=2).encode())
+        team.finish()
+    return problems + team.problems
+
+
+def _save_agent(paths: Paths, name: str, output: int, secrets: bool) -> list[str]:
+    """The database goes first. Transcripts only grow, so they then hold all that it refers to."""
+    with packing(output, name, secrets=secrets) as packer:
+        _add_database(packer, layout.database_tree(paths, name))
+        for tree in layout.shell_trees(paths, name):
+            packer.add_tree(tree)
+    return packer.problems
+
+
+def _add_database(packer: Packer, tree: layout.Tree) -> None:
+    path = tree.folder / layout.DATABASE
+    if path.is_symlink() or tree.folder.is_symlink():
+        packer.problems.append(f"{path}: left out, since it is behind a link")
+    elif path.exists():
+        try:
+            packer.add_bytes(f"{tree.name}/{path.name}", _snapshot(path))
+        except sqlite3.Error as error:
+            packer.problems.append(f"{path}: {error}; it is saved as it lies")
+            for part in filter(Path.exists, (path, Path(f"{path}-wal"))):
+                packer.add_bytes(f"{tree.name}/{part.name}", part.read_bytes())
+
+
+def _snapshot(path: Path) -> bytes:
+    with closing(sqlite3.connect(path)) as live, closing(sqlite3.connect(":memory:")) as copy:
+        # Holding a read transaction pins one state, and fails on a lock where `backup` would wait for ever.
+        live.executescript("BEGIN; SELECT count(*) FROM sqlite_master;")
+        live.backup(copy)
+        if copy.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
+            raise sqlite3.DatabaseError("it is damaged")
+        return copy.serialize()
+
+
+@contextmanager
+def _between_writes(memory: Path) -> Iterator[None]:
+    """Launchers hold this lock while they change the repository."""
+    folder, deadline = os.open(memory, os.O_RDONLY | os.O_DIRECTORY), time.monotonic() + _WAIT_FOR_MEMORY
+    try:
+        while True:
+            try:
+                fcntl.flock(folder, fcntl.LOCK_SH | fcntl.LOCK_NB)
+                break
+            except BlockingIOError:
+                if time.monotonic() > deadline:
+                    raise CounselError(f"{memory} stays locked. See who holds it with: lslocks") from None
+                time.sleep(0.01)
+        yield
+    finally:
+        os.close(folder)

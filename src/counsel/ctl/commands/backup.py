@@ -1,0 +1,58 @@
+import os
+import sys
+import time
+from pathlib import Path
+
+import click
+
+from counsel.config.paths import Paths
+from counsel.core.errors import CounselError
+from counsel.core.limits import MIB
+from counsel.ctl.agents import chosen
+from counsel.ctl.output import say, warn
+
+
+@click.command()
+@click.argument("file", default=".", metavar="[FILE]", type=click.Path(allow_dash=True, path_type=Path))
+@click.option("--secrets", is_flag=True, help="Include credentials/, and the keys in the agents' homes.")
+@click.option("--force", is_flag=True, help="Replace FILE if it exists.")
+def command(file: Path, secrets: bool, force: bool) -> None:
+    """Save the team in one tar.gz, while it runs.
+
+    It holds the config, the memory, and each agent's database, history and files. FILE may be a folder,
+    by default the current one, or - for stdout. Prints the file's name. Exits 1 if a file had to be
+    left out.
+    """
+    from counsel.ctl.backup.save import save, save_as
+
+    paths, agents = Paths.find(), chosen(None)
+    if paths.mode == "system" and os.geteuid() != 0:
+        raise CounselError("Only root can read every agent's state. Use sudo.")
+    if str(file) == "-":
+        if sys.stdout.isatty():
+            raise CounselError("An archive is not for a terminal. Redirect stdout, or name a file.")
+        problems = save(paths, agents, sys.stdout.fileno(), secrets=secrets)
+    else:
+        file = _destination(paths, file, force)
+        problems = save_as(paths, agents, file, secrets=secrets)
+        say(file)
+        kept = "with secrets" if secrets else "without secrets (see --secrets)"
+        warn(f"Saved {', '.join(agents)} {kept}: {file.stat().st_size / MIB:.1f} MiB.")
+    for folder in sorted((paths.state / "agents").glob("*")):
+        if folder.name not in agents:
+            warn(f"{folder} belongs to no agent in the config, and is not included.")
+    if problems:
+        raise CounselError("\n".join([*problems, "All else is saved."]))
+
+
+def _destination(paths: Paths, file: Path, force: bool) -> Path:
+    if file.is_dir():
+        file /= f"counsel-{time.strftime('%Y%m%d-%H%M%S')}.tar.gz"
+    if file.exists() and not file.is_file():
+        raise CounselError(f"{file} is no plain file. Use - to write to stdout.")
+    if file.exists() and not force:
+        raise CounselError(f"{file} exists. Choose another name, or replace it with --force.")
+    for folder in (paths.config, paths.state / "agents", paths.shared, paths.memory):
+        if file.parent.resolve().is_relative_to(folder.resolve()):
+            raise CounselError(f"{folder} is itself backed up, and agents read there. Name a FILE elsewhere.")
+    return file
