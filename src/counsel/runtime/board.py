@@ -1,0 +1,148 @@
+"""What the launchers of one host share, in state/team/. They cannot use each other's control sockets.
+
+NAME.json  is written only by NAME's launcher, whole, and outlives it.
+NAME.bell  is a pipe that NAME's launcher listens on. A byte tells it to look at the board again.
+HALT.json  exists for as long as the team is halted.
+
+Root uses this folder too, and launchers can write it, so no link in it is followed.
+"""
+
+import asyncio
+import json
+import logging
+import os
+import stat
+import tempfile
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+from counsel.config.paths import Paths
+from counsel.core import clock
+from counsel.core.errors import CounselError
+from counsel.core.log import log
+from counsel.core.types import Json
+
+_HALT = "HALT.json"
+_CAREFULLY = os.O_NOFOLLOW | os.O_NONBLOCK
+
+
+class BoardChanged:
+    """A runtime event: the team's halt, the agent's pause or a team budget may have changed."""
+
+
+class Board:
+    def __init__(self, paths: Paths) -> None:
+        self._folder = paths.team
+
+    def card(self, name: str) -> Json:
+        """What an agent last published, by section."""
+        return _read(self._folder / f"{name}.json")
+
+    def cards(self) -> dict[str, Json]:
+        """Removed agents are included, since what they spent still counts."""
+        return {path.stem: _read(path) for path in sorted(self._folder.glob("[a-z]*.json"))}
+
+    def publish(self, name: str, section: str, value: object) -> None:
+        """A card is only a copy, so failing to write it stops nothing."""
+        card = self.card(name)
+        if card.get(section) != value:
+            try:
+                _write(self._folder / f"{name}.json", {**card, section: value})
+            except OSError as error:
+                log("fault", f"Cannot write to {self._folder}: {error.strerror}", logging.WARNING)
+
+    def halted(self) -> Json | None:
+        """Who halted the team and when. A file that cannot be read halts it all the same."""
+        path = self._folder / _HALT
+        return {"by": "an operator", "at": 0} | _read(path) if os.path.lexists(path) else None
+
+    def halt(self, by: str) -> None:
+        try:
+            if not self.halted():
+                self._folder.mkdir(mode=0o750, parents=True, exist_ok=True)
+                _write(self._folder / _HALT, {"by": by, "at": clock.now()})
+        except OSError as error:
+            raise CounselError(
+                f"Cannot write to {self._folder}: {error.strerror}. "
+                "Stop the team with: sudo systemctl stop counsel.target"
+            ) from None
+        self.ring()
+
+    def resume(self) -> bool:
+        """False if the team was not halted."""
+        try:
+            (self._folder / _HALT).unlink()
+        except FileNotFoundError:
+            return False
+        self.ring()
+        return True
+
+    def ring(self) -> None:
+        for bell in self._folder.glob("*.bell"):
+            _ring(bell, b"!")
+
+    def is_running(self, name: str) -> bool:
+        return _ring(self._folder / f"{name}.bell", b"")
+
+    async def listen(self, name: str, on_ring: Callable[[], None]) -> None:
+        """Until cancelled. It costs nothing while nobody rings."""
+        path, loop, has_rung = self._folder / f"{name}.bell", asyncio.get_running_loop(), asyncio.Event()
+        path.unlink(missing_ok=True)
+        os.mkfifo(path, 0o600)
+        # Open for writing too, or the pipe would read as ended between rings.
+        bell = os.open(path, os.O_RDWR | _CAREFULLY)
+        try:
+            os.fchmod(bell, 0o660)
+            loop.add_reader(bell, has_rung.set)
+            while True:
+                on_ring()
+                await has_rung.wait()
+                has_rung.clear()
+                with suppress(BlockingIOError):
+                    os.read(bell, 65536)
+        finally:
+            loop.remove_reader(bell)
+            os.close(bell)
+            path.unlink(missing_ok=True)
+
+
+def spent(card: Json, period: str) -> float:
+    """In a day, `2026-12-24`, or a month, `2026-12`."""
+    return float(sum(row["usd"] for row in card.get("spend", ()) if row["day"].startswith(period)))
+
+
+def _read(path: Path) -> Json:
+    try:
+        with open(path, "rb", opener=lambda name, flags: os.open(name, flags | _CAREFULLY)) as file:
+            found = json.loads(file.read() or b"")
+    except (OSError, ValueError):
+        return {}
+    return found if isinstance(found, dict) else {}
+
+
+def _write(path: Path, value: Json) -> None:
+    descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=".")
+    try:
+        with open(descriptor, "w", encoding="utf-8") as file:
+            os.fchmod(descriptor, 0o640)
+            file.write(json.dumps(value))
+        os.replace(draft, path)
+    except OSError:
+        os.unlink(draft)
+        raise
+
+
+def _ring(path: Path, sound: bytes) -> bool:
+    """Whether a launcher listens. A pipe without a reader refuses to open."""
+    try:
+        bell = os.open(path, os.O_WRONLY | _CAREFULLY)
+    except OSError:
+        return False
+    try:
+        if is_pipe := stat.S_ISFIFO(os.fstat(bell).st_mode):
+            with suppress(BlockingIOError, BrokenPipeError):
+                os.write(bell, sound)
+        return is_pipe
+    finally:
+        os.close(bell)
