@@ -1,5 +1,16 @@
-from counsel.config.values import Section
+"""Keys for who approves tool calls, and where."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from counsel.config.values import Duration, Id, Many, Section
 
 
 class ApprovalKeys(Section):
-    pass
+    approvers: Many[Id] = ()
+    """People and roles who may answer approval requests, besides the owners."""
+    approvals_channel: Id | None = None
+    """Where approval requests go. Default: the chat of the turn."""
+    approval_wait: Annotated[Duration, Field(le=3600)] = 120
+    """How long a turn waits for an approval or an answer. A later one wakes the agent. At most 1h."""

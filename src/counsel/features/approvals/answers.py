@@ -1,0 +1,149 @@
+"""Takes people's answers to requests: clicked, chosen from a menu, or typed."""
+
+import re
+from dataclasses import replace
+
+from counsel.claude.events import Decision
+from counsel.core.errors import CounselError
+from counsel.core.log import log
+from counsel.core.routing import Action, Sender, Verdict
+from counsel.core.types import Json, Message, Wake
+from counsel.features.approvals.cards import one_line
+from counsel.features.approvals.desk import Desk, Person, askers
+from counsel.features.approvals.rules import narrow_rule
+from counsel.features.approvals.store import Request
+from counsel.runtime.interactions import Interaction
+from counsel.runtime.runtime import Runtime
+
+_WORDS = {
+    **dict.fromkeys(("allow", "allow once", "approve", "approved", "yes", "y", "go ahead"), "allow"),
+    **dict.fromkeys(("deny", "reject", "no", "n"), "deny"),
+    "always": "always",
+}
+
+
+def choice_in(text: str) -> str | None:
+    """`allow`, `always` or `deny`, if the text says that and nothing else."""
+    return _WORDS.get(text.lower().strip(" .!\n"))
+
+
+def answer_in(text: str, question: Json) -> str:
+    """Numbers stand for the options, unless an option is itself called so."""
+    labels = [option["label"] for option in question["options"]]
+    numbered = {str(number): label for number, label in enumerate(labels, 1)}
+    picks = re.split(r"[\s,]+", text)
+    is_numbers = text not in labels and all(pick in numbered for pick in picks)
+    if is_numbers and (len(picks) == 1 or question.get("multiSelect")):
+        return ", ".join(numbered[pick] for pick in picks)
+    return text
+
+
+class Answers:
+    def __init__(self, runtime: Runtime, desk: Desk) -> None:
+        self._runtime = runtime
+        self._desk = desk
+
+    async def clicked(self, click: Interaction) -> None:
+        desk, person = self._desk, Person(click.user_id, click.user_name)
+        request_id, part_text, choice = click.argument.split(":")
+        roles = click.roles or await self._runtime.directory.roles_of(person.id)
+        sender = await self._runtime.standing(person.id, roles)
+        request, part = desk.requests.open_with(request_id), int(part_text)
+        if request is None or part not in request.open_parts:
+            raise CounselError("This has been answered or withdrawn already.")
+        if not self._may_answer(request, person.id, roles, sender):
+            log("refused", "Refused an answer to a request", user_id=person.id)
+            who = "a listed person" if request.is_question else "an owner or an approver"
+            raise CounselError(f"Only {who} can answer this.")
+        if request.is_question:
+            options = request.questions[part]["options"]
+            chosen = ", ".join(options[int(index)]["label"] for index in click.values or [choice])
+            outcome = self._answer(request, part, chosen, person)
+        else:
+            outcome = self._decide(request, choice, person)
+        try:
+            await click.update(desk.marked(request.key(part), outcome))
+        except CounselError:
+            desk.mark(request.key(part), outcome)
+
+    def route(self, message: Message, verdict: Verdict) -> Verdict:
+        """An answer needs no mention, and an approver need not be listed."""
+        if verdict.action is not Action.WAKE and self._answered_by(message, verdict.to_me):
+            return replace(verdict, action=Action.WAKE, rule="an answer to the agent's request")
+        return verdict
+
+    def typed(self, message: Message, wake: Wake) -> Wake | None:
+        if (found := self._answered_by(message, wake.addressed)) is None:
+            return wake
+        request, part = found
+        text, person = self._text(message), Person(message.author_id, message.author_name)
+        if request.is_question:
+            outcome = self._answer(request, part, answer_in(text, request.questions[part]), person)
+        elif choice := choice_in(text):
+            outcome = self._decide(request, choice, person)
+        else:
+            outcome = self._decide(request, "deny", person, text)
+        self._desk.mark(request.key(part), outcome)
+        # An answer is only text, so a message with files goes to the model as well.
+        return wake if message.attachments and wake.addressed else None
+
+    def _answered_by(self, message: Message, is_to_me: bool) -> tuple[Request, int] | None:
+        """A Discord reply names its request. Any other message counts only while a turn waits for one."""
+        desk, policy, text = self._desk, self._runtime.config.policy, self._text(message)
+        if message.is_bot or message.webhook_id or not text or (message.chat.is_dm and not policy.dms):
+            return None
+        author = message.author_id, message.author_roles, policy.sender(message)
+        shown = [
+            (request, part, chunk.message_id)
+            for request in desk.requests.open()
+            if request.shown_in == message.chat.id and self._may_answer(request, *author)
+            for part in request.open_parts
+            if (chunk := desk.posted(request.key(part))) and int(chunk.message_id or 0) < int(message.id)
+        ]
+        if message.reply_to_id:
+            replied = ((request, part) for request, part, id_ in shown if id_ == message.reply_to_id)
+            return next(
+                ((r, part) for r, part in replied if r.is_question or r.is_plan or choice_in(text)), None
+            )
+        awaited = [(request, part) for request, part, _ in shown if request.id in desk.waiters]
+        if len({request.id for request, _ in awaited}) != 1:
+            return None
+        request, part = awaited[0]
+        is_asker = message.author_id in askers(desk.waiters[request.id].turn)
+        is_for_me = is_to_me or (is_asker and not message.mentions)
+        return (
+            (request, part)
+            if is_for_me and (request.is_question or request.is_plan or choice_in(text))
+            else None
+        )
+
+    def _text(self, message: Message) -> str:
+        """Without a leading mention of the agent."""
+        name = message.mentions.get(self._runtime.config.agent.bot_id)
+        return (message.text.removeprefix(f"@{name}") if name else message.text).strip()
+
+    def _may_answer(self, request: Request, user_id: str, roles: frozenset[str], sender: Sender) -> bool:
+        return self._desk.is_approver(user_id, roles) or (request.is_question and sender is Sender.PERSON)
+
+    def _answer(self, request: Request, part: int, answer: str, by: Person) -> str:
+        request = replace(request, answers=request.answers | {request.questions[part]["question"]: answer})
+        if request.open_parts:
+            self._desk.requests.save(request)
+        else:
+            updated = request.input | {"answers": request.answers}
+            self._desk.settle(request, Decision(allow=True, updated_input=updated), by)
+        return f"✅ <@{by.id}> answered: {one_line(self._runtime.redactor.mask(answer))}"
+
+    def _decide(self, request: Request, choice: str, by: Person, reason: str = "") -> str:
+        if choice == "deny":
+            verdict = "rejected your plan" if request.is_plan else "denied this call. Do not work around that"
+            message = f"{by.name} {verdict}." + (f" They said: {reason}" if reason else "")
+            self._desk.settle(request, Decision(allow=False, message=message), by)
+            return f"⛔ {'Rejected' if request.is_plan else 'Denied'} by <@{by.id}>."
+        outcome = "Approved" if request.is_plan else "Allowed once"
+        with self._runtime.db.transaction():
+            if choice == "always" and not request.is_plan:
+                self._desk.rules.add(narrow_rule(request.tool, request.input), by.id)
+                outcome = "Always allowed"
+            self._desk.settle(request, Decision(allow=True), by)
+        return f"✅ {outcome} by <@{by.id}>."

@@ -1,0 +1,122 @@
+"""What a request looks like in Discord. The caller masks secrets first, since cutting could split one."""
+
+import difflib
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from counsel.core.components import button, rows
+from counsel.core.envelope import shorten
+from counsel.core.splitting import fit, units
+from counsel.core.types import Json, Upload
+from counsel.features.approvals.rules import narrow_rule
+from counsel.features.approvals.store import Request
+
+_BODY_UNITS = 1200  # the rest of the message is for pings, the rule and the outcome
+_MENU = 3
+# Control, direction and zero-width characters could make a command look like another.
+_UNSEEN = re.compile(
+    "[\x00-\x08\x0b-\x1f\x7f-\x9f\u200b-\u200f\u2028-\u202e\u2060-\u2069\ufeff\ud800-\udfff]"
+)
+
+
+@dataclass(frozen=True)
+class Card:
+    text: str
+    components: tuple[Json, ...]
+    files: tuple[Upload, ...] = ()
+
+
+def cards(request: Request) -> list[Card]:
+    """One for each part."""
+    if request.is_question:
+        return [_question(asked, request.key(part)) for part, asked in enumerate(request.questions)]
+    return [_plan(request) if request.is_plan else _call(request)]
+
+
+def summary(request: Request) -> str:
+    if request.is_question:
+        return one_line(request.questions[0]["question"])
+    return "a plan" if request.is_plan else one_line(narrow_rule(request.tool, request.input))
+
+
+def one_line(text: str, length: int = 100) -> str:
+    """Fit to stand between backticks."""
+    return shorten(" ".join(_visible(text).replace("`", "ˋ").split()), length)
+
+
+def _visible(text: str) -> str:
+    return _UNSEEN.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
+
+
+def _call(request: Request) -> Card:
+    language, whole = _details(request.tool, request.input)
+    whole = _visible(whole)
+    # A run of backticks would end the code block, and the rest would be read as Markdown.
+    fenced = re.sub("`(?=`)", "`\u200b", whole)
+    files = _attached(f"request.{language}", whole, fenced)
+    lines = [
+        f"May I use `{one_line(request.tool, 70)}`?",
+        f"```{language}\n{fit(fenced, _BODY_UNITS)}\n```",
+        *(["**This is only the start. Read the attached file before you answer.**"] if files else []),
+        f"-# Always allows `{summary(request)}` from now on.",
+    ]
+    key = request.key(0)
+    buttons = rows(
+        button("Allow once", f"{key}:allow", "success"),
+        button("Always", f"{key}:always"),
+        button("Deny", f"{key}:deny", "danger"),
+    )
+    return Card("\n".join(lines), buttons, files)
+
+
+def _details(tool: str, arguments: Json) -> tuple[str, str]:
+    """The language and the text. Every argument is in it."""
+    rest = dict(arguments)
+    if tool == "Bash" and "command" in rest:
+        language, lines = "sh", [str(rest.pop("command"))]
+    elif tool == "Edit" and {"file_path", "old_string", "new_string"} <= rest.keys():
+        language, lines = "diff", [*_diff(*map(rest.pop, ("file_path", "old_string", "new_string")))]
+    elif tool == "Write" and {"file_path", "content"} <= rest.keys():
+        added = (f"+{line}" for line in str(rest.pop("content")).removesuffix("\n").split("\n"))
+        language, lines = "diff", [f"+++ {rest.pop('file_path')} (the whole file)", *added]
+    else:
+        return "json", json.dumps(arguments, indent=1, ensure_ascii=False)
+    notes = (f"# {key}: {json.dumps(value, ensure_ascii=False)}" for key, value in rest.items() if value)
+    return language, "\n".join([*lines, *notes])
+
+
+def _diff(path: object, old: object, new: object) -> Iterator[str]:
+    before, after = str(old).split("\n"), str(new).split("\n")
+    return difflib.unified_diff(before, after, str(path), str(path), n=len(before), lineterm="")
+
+
+def _plan(request: Request) -> Card:
+    plan, key = str(request.input.get("plan") or "(It is empty.)"), request.key(0)
+    files = _attached("plan.md", plan, plan)
+    more = "…\n**The whole plan is attached.**" if files else ""
+    text = f"May I go ahead with this plan?\n{fit(plan, _BODY_UNITS)}{more}\n-# Or reply with what to change."
+    buttons = rows(button("Approve", f"{key}:allow", "success"), button("Reject", f"{key}:deny", "danger"))
+    return Card(text, buttons, files)
+
+
+def _question(asked: Json, key: str) -> Card:
+    labels = [str(option["label"]).strip() or "(blank)" for option in asked["options"]]
+    lines = [f"**{asked['question']}**"]
+    for number, (label, option) in enumerate(zip(labels, asked["options"], strict=True), 1):
+        lines.append(f"{number}. **{label}** {option.get('description', '')}".rstrip())
+        lines += [f"```\n{option['preview']}\n```"] if option.get("preview") else []
+    if asked.get("multiSelect"):
+        options = [{"label": fit(label, 100), "value": str(index)} for index, label in enumerate(labels)]
+        menu = {"type": _MENU, "custom_id": f"{key}:menu", "options": options, "max_values": len(options)}
+        components = rows(menu)
+    else:
+        components = rows(*(button(label, f"{key}:{index}", "primary") for index, label in enumerate(labels)))
+    whole = "\n".join(lines)
+    text = f"{fit(whole, _BODY_UNITS)}\n-# Or reply with your own answer."
+    return Card(text, components, _attached("question.md", whole, whole))
+
+
+def _attached(name: str, whole: str, shown: str) -> tuple[Upload, ...]:
+    return (Upload(name, whole.encode(errors="replace")),) if units(shown) > _BODY_UNITS else ()

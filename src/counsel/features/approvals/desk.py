@@ -1,0 +1,289 @@
+"""The life of a request: shown, waited for, and settled.
+
+An answer goes to the call that still waits for it. If none does, it becomes a wake.
+"""
+
+import asyncio
+import json
+import secrets
+from collections.abc import Awaitable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from counsel.chat.links import message_link
+from counsel.claude.events import Decision, PermissionRequest
+from counsel.core import clock
+from counsel.core.envelope import shorten
+from counsel.core.errors import CounselError, Refused, Unavailable
+from counsel.core.limits import DAY, MESSAGE_UNITS
+from counsel.core.log import log
+from counsel.core.splitting import fit
+from counsel.core.types import Json, Wake, is_snowflake
+from counsel.features.approvals import cards
+from counsel.features.approvals.store import PREFIX, Request, Requests, SavedRules
+from counsel.runtime.board import Board
+from counsel.runtime.events import ChunkSettled, EntryChanged, Ready, TurnEnded
+from counsel.runtime.runtime import Runtime
+from counsel.runtime.turn import Turn
+from counsel.store.inbox import State
+from counsel.store.outbox import Chunk
+
+PENDING = Decision(
+    allow=False,
+    message="Nobody has answered yet, so this did not run. The request stays open, and the answer will wake "
+    "you. Do not repeat it or work around it. Say briefly what you are waiting for, and end your turn.",
+)
+MOST_OPEN = 25
+EXPIRES_AFTER = 14 * DAY
+_MOST_PINGED = 8
+_WAIT, _EXPIRY, _EDIT = "approval-wait", "approval-expiry", "approval-edit"
+
+
+@dataclass(frozen=True)
+class Person:
+    id: str
+    name: str
+
+
+@dataclass(frozen=True)
+class Waiter:
+    answer: asyncio.Future[Decision]
+    turn: Turn | None
+
+
+class Desk:
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self.requests, self.rules = Requests(runtime.db), SavedRules(runtime.db)
+        self.waiters: dict[str, Waiter] = {}
+        runtime.timers.on(_WAIT, self._stop_waiting)
+        runtime.timers.on(_EXPIRY, self._expire)
+        runtime.timers.on(_EDIT, self._edit)
+        runtime.events.on(Ready, self._on_ready)
+        runtime.events.on(TurnEnded, self._on_turn_ended)
+        runtime.events.on(ChunkSettled, self._on_posted)
+        runtime.events.on(EntryChanged, self._on_entry_changed)
+
+    def is_approver(self, user_id: str, roles: frozenset[str]) -> bool:
+        config = self._runtime.config
+        return not {*config.team.owners, *config.agent.approvers}.isdisjoint({user_id, *roles})
+
+    async def show(
+        self, call: PermissionRequest, conversation: str | None, chat_id: str, turn: Turn | None
+    ) -> Request:
+        runtime, now = self._runtime, clock.now()
+        addressed = bool(turn and turn.addressed)
+        request = Request(
+            secrets.token_hex(8), call.tool, call.input, conversation, chat_id, "", addressed, now
+        )
+        request = replace(request, shown_in=await self._place_for(request))
+        if len(self.requests.open()) >= MOST_OPEN:
+            raise CounselError(
+                f"{MOST_OPEN} requests are open already. Ask an approver to answer them first."
+            )
+        pings, allowed = self._pings(request, turn)
+        origin = f"for <#{chat_id}>: " if request.shown_in != chat_id and is_snowflake(chat_id) else ""
+        with runtime.db.transaction():
+            self.requests.save(request)
+            runtime.timers.set(_EXPIRY, request.id, now + EXPIRES_AFTER)
+            for part, card in enumerate(cards.cards(self._masked(request))):
+                runtime.delivery.notice(
+                    request.shown_in,
+                    f"{'' if part else pings}{origin}{card.text}",
+                    key=request.key(part),
+                    components=card.components,
+                    files=card.files,
+                    allowed_mentions={"parse": []} if part else allowed,
+                )
+        log("approval", f"Asking about {call.tool}", chat_id=request.shown_in, tool=call.tool)
+        return request
+
+    def wait(self, request: Request, turn: Turn | None, seconds: float | None) -> Awaitable[Decision]:
+        """PENDING if the time runs out first."""
+        answer = asyncio.get_running_loop().create_future()
+        self.waiters[request.id] = Waiter(answer, turn)
+        answer.add_done_callback(lambda _: self.waiters.pop(request.id, None))
+        if seconds is not None:
+            self._runtime.timers.set(_WAIT, request.id, clock.now() + seconds)
+        return answer
+
+    def settle(self, request: Request, decision: Decision, by: Person) -> None:
+        runtime, outcome = self._runtime, "allowed" if decision.allow else "denied"
+        with runtime.db.transaction():
+            self._close(request)
+            if not self._release(request.id, decision) and request.conversation:
+                if decision.allow and not request.is_question:
+                    self.requests.save(replace(request, state="granted"))
+                wake = Wake(
+                    key=f"{PREFIX}:{request.id}",
+                    chat_id=request.chat_id,
+                    text=_news(request, decision),
+                    cause="approval",
+                    addressed=request.addressed,
+                    user_id=by.id,
+                    conversation=request.conversation,
+                    meta={"user": by.name, "user_id": by.id, "approval": outcome},
+                )
+                runtime.submit(wake, "the answer to a pending request")
+        log("approval", f"{by.name} {outcome} {request.tool}", user_id=by.id, tool=request.tool)
+        self.publish()
+
+    def withdraw(self, request_id: str, why: str) -> None:
+        if request := self.requests.open_with(request_id):
+            with self._runtime.db.transaction():
+                self._close(request)
+                for part in request.open_parts:
+                    self.mark(request.key(part), f"Withdrawn: {why}.")
+            self._release(request.id, Decision(allow=False, message=f"The request was withdrawn: {why}."))
+            self.publish()
+
+    def mark(self, key: str, outcome: str) -> None:
+        """Put the outcome in place of that post's buttons, even if Discord is down now."""
+        self._runtime.timers.set(_EDIT, key, clock.now(), {"outcome": outcome})
+
+    def marked(self, key: str, outcome: str) -> str:
+        chunk = self.posted(key)
+        return fit(f"{chunk.body['content'] if chunk else ''}\n{outcome}", MESSAGE_UNITS)
+
+    def posted(self, key: str) -> Chunk | None:
+        post_id = self._runtime.outbox.with_key(key)
+        return self._runtime.outbox.of_post(post_id)[-1] if post_id else None
+
+    def pending(self) -> list[Json]:
+        return [
+            {
+                "id": request.id,
+                "what": cards.summary(self._masked(request)),
+                "since": request.created_at,
+                "chat_id": request.chat_id,
+                "link": self._link(request),
+            }
+            for request in self.requests.open()
+        ]
+
+    def saved(self) -> list[Json]:
+        mask = self._runtime.redactor.mask
+        return [{**row, "rule": cards.one_line(mask(row["rule"]), 500)} for row in self.rules.all()]
+
+    def publish(self) -> None:
+        config = self._runtime.config
+        Board(config.paths).publish(
+            config.name, "approvals", {"pending": self.pending(), "rules": self.saved()}
+        )
+
+    def _masked(self, request: Request) -> Request:
+        return replace(request, input=self._runtime.redactor.mask_json(request.input))
+
+    def _link(self, request: Request) -> str | None:
+        chunk, runtime = self.posted(request.key(request.open_parts[0])), self._runtime
+        if not (chunk and chunk.message_id):
+            return None
+        server = runtime.config.team.server if runtime.directory.channel_name(chunk.chat_id) else None
+        return message_link(server, chunk.chat_id, chunk.message_id)
+
+    async def _place_for(self, request: Request) -> str:
+        agent, directory = self._runtime.config.agent, self._runtime.directory
+        if agent.approvals_channel and not request.is_question:
+            return agent.approvals_channel
+        if not is_snowflake(request.chat_id):
+            return agent.home_channel
+        if not request.is_question:
+            with suppress(CounselError):
+                partner = (await directory.chat(request.chat_id)).recipient_id
+                if partner and not self.is_approver(partner, await directory.roles_of(partner)):
+                    return agent.home_channel  # no approver can see that DM
+        return request.chat_id
+
+    def _pings(self, request: Request, turn: Turn | None) -> tuple[str, Json]:
+        """The mentions that begin the post. Nothing else in it may ping."""
+        runtime, config = self._runtime, self._runtime.config
+        ids = [*config.team.owners, *config.agent.approvers]
+        if request.is_question:
+            ids = askers(turn) or list(config.team.owners)
+        ids = list(dict.fromkeys(ids))[:_MOST_PINGED]
+        roles = [id_ for id_ in ids if runtime.directory.role(id_)]
+        text = "".join(f"<@&{id_}> " if id_ in roles else f"<@{id_}> " for id_ in ids)
+        return text, {"users": [id_ for id_ in ids if id_ not in roles], "roles": roles}
+
+    def _close(self, request: Request) -> None:
+        self.requests.remove(request.id)
+        for timer in (_WAIT, _EXPIRY):
+            self._runtime.timers.cancel(timer, request.id)
+
+    def _release(self, request_id: str, decision: Decision) -> bool:
+        """False if no call waits any more."""
+        waiter = self.waiters.pop(request_id, None)
+        if waiter is None or waiter.answer.done():
+            return False
+        waiter.answer.set_result(decision)
+        return True
+
+    async def _stop_waiting(self, request_id: str, _data: Json) -> None:
+        self._release(request_id, PENDING)
+
+    async def _expire(self, request_id: str, _data: Json) -> None:
+        if (request := self.requests.open_with(request_id)) and request.conversation:
+            self._runtime.tell_model(
+                f"Nobody answered your request, and it expired: {cards.summary(request)}"
+            )
+        self.withdraw(request_id, f"nobody answered in {EXPIRES_AFTER // DAY} days")
+
+    async def _edit(self, key: str, data: Json) -> None:
+        runtime = self._runtime
+        if (chunk := self.posted(key)) and (await runtime.delivery.wait(chunk.post_id)).state == "queued":
+            raise Unavailable("The request has not been posted yet.")
+        if (chunk := self.posted(key)) and chunk.message_id:
+            body = {
+                "content": self.marked(key, data["outcome"]),
+                "components": [],
+                "allowed_mentions": {"parse": []},
+            }
+            with suppress(Refused):
+                await runtime.rest.on_message("PATCH", chunk.chat_id, chunk.message_id, body)
+
+    def _on_ready(self, _: Ready) -> None:
+        for request in self.requests.open():
+            if request.conversation is None and request.id not in self.waiters:
+                self.withdraw(request.id, "the agent was restarted")
+        self.publish()
+
+    def _on_turn_ended(self, event: TurnEnded) -> None:
+        """After a restart or a crash the request stands. Whoever stops a turn wants none of it."""
+        for request_id in [id_ for id_, waiter in self.waiters.items() if waiter.turn is event.turn]:
+            if event.outcome == "stopped" and not self._runtime.is_stopping:
+                self.withdraw(request_id, "the turn was stopped")
+            else:
+                self._release(request_id, PENDING)
+
+    def _on_posted(self, event: ChunkSettled) -> None:
+        if event.key and event.key.startswith(f"{PREFIX}:"):
+            if event.chunk.state == "refused":
+                self.withdraw(event.key.split(":")[1], f"it could not be posted. {event.chunk.error}")
+            self.publish()
+
+    def _on_entry_changed(self, event: EntryChanged) -> None:
+        """A grant that the woken turn did not use is not kept for later."""
+        prefix, _, request_id = event.entry.wake.key.partition(":")
+        if prefix == PREFIX and event.entry.state not in (State.WAITING, State.CLAIMED):
+            self.requests.remove(request_id)
+
+
+def askers(turn: Turn | None) -> list[str]:
+    """The people whose messages a turn is answering."""
+    wakes = turn.wakes if turn else ()
+    return [wake.user_id for wake in wakes if wake.user_id and wake.addressed]
+
+
+def _news(request: Request, decision: Decision) -> str:
+    if request.is_question:
+        answers = (f"{question} → {answer}" for question, answer in request.answers.items())
+        return "\n".join(["Here is the answer to what you asked. Carry on.", *answers])
+    if request.is_plan:
+        approved = (
+            "Your plan is approved. If you are still in plan mode, call ExitPlanMode again. Carry it out."
+        )
+        return approved if decision.allow else decision.message
+    call = f"{request.tool} {shorten(json.dumps(request.input, ensure_ascii=False), 8000)}"
+    if decision.allow:
+        return f"Your pending call is approved, once. Make it again now, unchanged, and carry on:\n{call}"
+    return f"{decision.message}\n{call}"

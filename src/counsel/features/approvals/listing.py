@@ -1,0 +1,71 @@
+"""`/AGENT approvals` and `counselctl approvals`: what waits, what Always has saved, and revoking it."""
+
+from collections.abc import Iterator
+
+from counsel.core.components import button, rows
+from counsel.core.envelope import shorten
+from counsel.core.errors import CounselError
+from counsel.core.log import log
+from counsel.core.splitting import split
+from counsel.core.types import Json
+from counsel.features.approvals.cards import one_line
+from counsel.features.approvals.desk import Desk
+from counsel.runtime.board import Board
+from counsel.runtime.interactions import Interaction
+from counsel.runtime.runtime import Runtime
+
+REVOKE = "revoke"
+_MOST_BUTTONS = 25
+_MOST_MESSAGES = 5  # Discord's limit on follow-ups
+
+
+class Listing:
+    def __init__(self, runtime: Runtime, desk: Desk) -> None:
+        self._runtime = runtime
+        self._desk = desk
+
+    def own(self) -> Json:
+        return {"pending": self._desk.pending(), "rules": self._desk.saved()}
+
+    def revoke(self, rule_id: str) -> str:
+        if (rule := self._desk.rules.remove(rule_id)) is None:
+            name = self._runtime.config.name
+            raise CounselError(f"{name} has no saved rule {rule_id[:20]}. List them with /{name} approvals.")
+        self._desk.publish()
+        log("approval", f"Revoked the saved rule {rule_id}")
+        return one_line(self._runtime.redactor.mask(rule))
+
+    async def command(self, interaction: Interaction) -> None:
+        await self._check(interaction)
+        if rule_id := interaction.options.get(REVOKE) or interaction.argument:
+            await interaction.reply(f"Revoked `{self.revoke(str(rule_id))}`.")
+            return
+        config, own = self._runtime.config, self.own()
+        board = Board(config.paths)
+        agents = {config.name: own} | {
+            mate.name: board.card(mate.name).get("approvals", {}) for mate in config.local_teammates
+        }
+        *first, last = split("\n".join(_lines(agents)))[:_MOST_MESSAGES]
+        for text in first:
+            await interaction.reply(text)
+        newest = own["rules"][-_MOST_BUTTONS:]
+        buttons = (button(f"Revoke {rule['id']}", f"{REVOKE}:{rule['id']}") for rule in newest)
+        await interaction.reply(last, components=rows(*buttons))
+
+    async def _check(self, interaction: Interaction) -> None:
+        roles = interaction.roles or await self._runtime.directory.roles_of(interaction.user_id)
+        if not self._desk.is_approver(interaction.user_id, roles):
+            raise CounselError("Only an owner or an approver can do that.")
+
+
+def _lines(agents: dict[str, Json]) -> Iterator[str]:
+    pending = [
+        f"- **{name}** `{item['what']}` <t:{int(item['since'])}:R> {item['link'] or '(not posted yet)'}"
+        for name, listed in agents.items()
+        for item in listed.get("pending", ())
+    ]
+    yield from ["**Waiting for an answer**", *pending] if pending else ["Nothing waits for an answer."]
+    for name, listed in agents.items():
+        if saved := listed.get("rules"):
+            yield f"**{name} is always allowed** (take one back with `/{name} approvals revoke:NUMBER`)"
+            yield from (f"- {rule['id']}: `{shorten(rule['rule'], 100)}`" for rule in saved)
