@@ -1,0 +1,118 @@
+"""Stopping a turn, pausing an agent and halting the team. A pause and a halt outlive a restart."""
+
+from counsel.core import clock
+from counsel.core.components import button, rows
+from counsel.core.errors import CounselError
+from counsel.core.log import log
+from counsel.core.types import Hold, Json, Wake
+from counsel.runtime.board import Board, BoardChanged
+from counsel.runtime.interactions import Interaction, Who
+from counsel.runtime.runtime import Runtime
+from counsel.store.inbox import State
+
+_RESUME_AGENT = rows(button("Resume", "resume:agent", "primary"))
+_RESUME_TEAM = rows(button("Resume the team", "resume:all", "primary"))
+
+
+class Brakes:
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self._board = Board(runtime.config.paths)
+        self._pause: Json | None = runtime.db.get("paused")
+        runtime.admission.insert(0, self._hold)
+        runtime.services.append(lambda: self._board.listen(runtime.config.name, self._look_at_board))
+        runtime.interactions.component("resume", self.resume, who=Who.OWNER)
+        runtime.status_fields["paused"] = lambda: self._pause is not None
+        runtime.status_fields["halted"] = lambda: self._board.halted() is not None
+        runtime.control |= {"halt": self._halt, "resume_team": self._board.resume, "unpause": self._unpause}
+
+    async def stop(self, interaction: Interaction) -> None:
+        runtime = self._runtime
+        if interaction.options.get("all"):
+            if interaction.user_id not in runtime.config.team.owners:
+                raise CounselError("Only an owner can halt the team.")
+            self._halt(interaction.user_name)
+            text = "Halted every agent on this host. Messages are kept until the team is resumed."
+            await interaction.reply(text, components=_RESUME_TEAM)
+            return
+        reason, everywhere = f"stopped by {interaction.user_name}", list(runtime.conversations.values())
+        here = [c for c in everywhere if c.turn and c.turn.chat_id == interaction.chat_id]
+        stopped = [
+            self._stop(c.key, reason, quiet_in=interaction.chat_id)
+            for c in here or everywhere
+            if c.turn or c.turns.background
+        ]
+        # Between two tries at a failing turn, nothing runs, and its messages wait.
+        between_tries = [] if here else [e for e in runtime.inbox.in_state(State.WAITING) if e.deliveries]
+        runtime.inbox.drop(between_tries, reason)
+        runtime.outage.try_now()
+        runtime.poke()
+        text = "Stopped." if stopped or between_tries else "Nothing was running."
+        if waiting := runtime.inbox.count(State.WAITING):
+            text += f" Messages still waiting: {waiting}."
+        await interaction.reply(text)
+
+    async def pause(self, interaction: Interaction) -> None:
+        runtime = self._runtime
+        self._set_pause(self._pause or {"by": interaction.user_name, "at": clock.now()})
+        text = "Paused. Messages are kept until I am resumed."
+        if any(conversation.turn for conversation in runtime.conversations.values()):
+            text += f" The running turn goes on; `/{runtime.config.name} stop` ends it."
+        await interaction.reply(text, components=_RESUME_AGENT)
+
+    async def resume(self, interaction: Interaction) -> None:
+        if interaction.options.get("all") or interaction.argument == "all":
+            text = "The team is resumed." if self._board.resume() else "The team was not halted."
+        else:
+            text = "Resumed." if self._unpause() else "I was not paused."
+        if hold := self._hold():
+            await interaction.reply(f"{text} But {hold.reason}.", components=hold.components)
+        elif interaction.message_id:
+            await interaction.update(f"{interaction.raw['message']['content']}\n{text}")
+        else:
+            await interaction.reply(text)
+
+    def _hold(self, _wake: Wake | None = None) -> Hold | None:
+        if halt := self._board.halted():
+            notice = f"The team was halted by {halt['by']}. Messages are kept until an owner resumes it."
+            return Hold("the team is halted", notice, f"halt:{halt['at']}", components=_RESUME_TEAM)
+        if pause := self._pause:
+            notice = f"I was paused by {pause['by']}. Messages are kept until an owner resumes me."
+            return Hold("the agent is paused", notice, f"pause:{pause['at']}", components=_RESUME_AGENT)
+        return None
+
+    def _halt(self, by: str) -> None:
+        self._board.halt(by)
+        log("halt", f"{by} halted the team")
+        self._look_at_board()
+
+    def _unpause(self) -> bool:
+        was_paused = self._pause is not None
+        self._set_pause(None)
+        return was_paused
+
+    def _set_pause(self, pause: Json | None) -> None:
+        self._pause = pause
+        self._runtime.db.put("paused", pause)
+        self._runtime.events.emit(BoardChanged())
+        self._runtime.poke()
+
+    def _look_at_board(self) -> None:
+        runtime = self._runtime
+        if halt := self._board.halted():
+            for key in list(runtime.conversations):
+                self._stop(key, f"the team was halted by {halt['by']}")
+        runtime.events.emit(BoardChanged())
+        runtime.poke()
+
+    def _stop(self, key: str, reason: str, quiet_in: str | None = None) -> bool:
+        """Whoever waits for the turn's answer is told why none comes."""
+        runtime, conversation = self._runtime, self._runtime.conversation(key)
+        turn = conversation.turn
+        if was_busy := conversation.stop(reason):
+            runtime.tell_model(
+                f"Your last turn was cut off ({reason}). Do not take it up again unless asked."
+            )
+        if turn and turn.addressed and turn.chat_id != quiet_in:
+            runtime.delivery.notice(turn.chat_id, f"I did not finish this: {reason}.")
+        return was_busy

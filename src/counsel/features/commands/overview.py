@@ -1,0 +1,94 @@
+"""`status` and `team`, and the part of the agent's card from which teammates tell how it is."""
+
+import asyncio
+from collections.abc import Iterator
+from datetime import datetime
+
+from counsel.core import clock
+from counsel.core.durations import format_duration
+from counsel.core.envelope import shorten
+from counsel.core.splitting import split
+from counsel.core.types import Json
+from counsel.runtime import events
+from counsel.runtime.board import Board, BoardChanged, spent
+from counsel.runtime.interactions import Interaction
+from counsel.runtime.runtime import Runtime
+from counsel.runtime.status import status
+from counsel.runtime.timers import wait_for_event
+
+_SHARED = ("state", "doing", "healthy", "problems", "queue", "paused")
+_GATHER_SECONDS = 0.25  # keeps the write off the path from message to reply
+_REFRESH_SECONDS = 60.0  # health can change without an event
+
+
+class Overview:
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self._board = Board(runtime.config.paths)
+        self._is_stale = asyncio.Event()
+        runtime.services.append(self._keep_published)
+        for kind in (
+            events.CaughtUp,
+            events.EntryChanged,
+            events.TurnStarted,
+            events.TurnEnded,
+            events.Slept,
+            BoardChanged,
+        ):
+            runtime.events.on(kind, lambda _: self._is_stale.set())
+
+    async def status(self, interaction: Interaction) -> None:
+        await interaction.reply("\n".join(_status_lines(status(self._runtime))))
+
+    async def team(self, interaction: Interaction) -> None:
+        config, board = self._runtime.config, self._board
+        today = datetime.fromtimestamp(clock.now(), config.zone).date().isoformat()
+        self._publish()
+        lines = [f"🛑 The team was halted by {halt['by']}."] if (halt := board.halted()) else []
+        for name in config.paths.agent_names():
+            card = board.card(name)
+            health = card.get("health", {}) if board.is_running(name) else {}
+            facts = [_headline(name, health), f"${spent(card, today):.2f} today"]
+            if queue := health.get("queue"):
+                facts.append(f"{queue} waiting")
+            if pending := card.get("approvals", {}).get("pending"):
+                facts.append(f"{len(pending)} to approve")
+            lines += [" · ".join(facts), *(f"-# {shorten(p, 200)}" for p in health.get("problems", ()))]
+        for text in split("\n".join(lines)):
+            await interaction.reply(text)
+
+    async def _keep_published(self) -> None:
+        while True:
+            self._is_stale.clear()
+            self._publish()
+            await wait_for_event(self._is_stale, _REFRESH_SECONDS)
+            await asyncio.sleep(_GATHER_SECONDS)
+
+    def _publish(self) -> None:
+        runtime, now = self._runtime, status(self._runtime)
+        health = runtime.redactor.mask_json({key: now[key] for key in _SHARED})
+        self._board.publish(runtime.config.name, "health", health)
+
+
+def _headline(name: str, health: Json) -> str:
+    if not health:
+        return f"⚫ **{name}** is not running"
+    doing = f": {shorten(health['doing'], 150)}" if health["doing"] else ""
+    paused = " (paused)" if health["paused"] and health["state"] != "held" else ""
+    return f"{'🟢' if health['healthy'] else '🔴'} **{name}** is {health['state']}{doing}{paused}"
+
+
+def _status_lines(now: Json) -> Iterator[str]:
+    yield _headline(now["name"], now)
+    if now["halted"]:
+        yield f"🛑 The team is halted. `/{now['name']} resume all:True` ends that."
+    yield from (f"⚠️ {problem}" for problem in now["problems"])
+    if now["queue"]:
+        yield f"Waiting: {now['queue']}, the oldest for {format_duration(now['oldest_waiting_seconds'])}"
+    for request in now.get("approvals", ())[:5]:
+        yield f"Needs an answer: `{request['what']}` {request['link'] or ''}"
+    if spend := now.get("spend"):
+        yield f"Spent: ${spend['today_usd']:.2f} today, ${spend['month_usd']:.2f} this month"
+    yield f"Model: {now['model'] or 'default'}"
+    if error := now["last_error"]:
+        yield f"-# Last error, <t:{int(error['at'])}:R>: {shorten(' '.join(error['text'].split()), 200)}"
