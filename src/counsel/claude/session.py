@@ -41,6 +41,7 @@ class Session:
         self._stderr: deque[str] = deque(maxlen=5)
         self._wrapper: int | None = None  # a pidfd, so that a reused pid is never signalled
         self._closing = False
+        self._disconnect: asyncio.Future[None] | None = None
         self._client = sdk.ClaudeSDKClient(build_options(config, spec, callbacks, folder, self._on_stderr))
 
     async def start(self, resume: str | None) -> None:
@@ -94,8 +95,10 @@ class Session:
         self._closing = True
         if force:
             self.abort()
+        # A close that was cancelled goes on, and the SDK fails if a second one overlaps it.
+        self._disconnect = self._disconnect or asyncio.ensure_future(self._client.disconnect())
         try:
-            await asyncio.shield(self._client.disconnect())
+            await asyncio.shield(self._disconnect)
         finally:
             self.abort()
             if self._wrapper is not None:
