@@ -2,9 +2,8 @@
 
 import re
 from typing import Annotated, Literal
-from zoneinfo import available_timezones
 
-from pydantic import AfterValidator, Field, field_validator
+from pydantic import AfterValidator, Field
 
 from counsel.config.keys.approvals import ApprovalKeys
 from counsel.config.keys.extensions import ExtensionKeys
@@ -13,7 +12,7 @@ from counsel.config.keys.memory import MemoryKeys
 from counsel.config.keys.oversight import OversightKeys, TeamOversightKeys
 from counsel.config.keys.registry import RegistryKeys
 from counsel.config.keys.teamwork import TeamworkKeys
-from counsel.config.values import AbsolutePath, AnyCase, Duration, Id, Many, Rule, Section, ServerId
+from counsel.config.values import AbsolutePath, AnyCase, Duration, Id, Many, Rule, Section, ServerId, Zone
 from counsel.core.limits import DAY
 from counsel.core.types import Json
 
@@ -120,19 +119,11 @@ class TeamCoreKeys(Section):
     """The id of the team's Discord server."""
     owners: Many[Id] = Field(min_length=1)
     """The people who command every agent and get its notices."""
-    timezone: str | None = None
+    timezone: Zone | None = None
     """For schedules and budgets, such as `Europe/Berlin`. Default: the host's."""
     discord: Endpoints = Endpoints()
     defaults: Json = {}  # noqa: RUF012
     """Any agent key, for all agents. An agent's own file overrides it, key by key; lists are replaced."""
-
-    @field_validator("timezone")
-    @classmethod
-    def _known_zone(cls, name: str) -> str:
-        zones = {zone.lower(): zone for zone in available_timezones()}
-        if (zone := zones.get(name.lower().replace(" ", "_"))) is None:
-            raise ValueError("unknown time zone. Use a name from `timedatectl list-timezones`")
-        return zone
 
 
 class TeamConfig(TeamOversightKeys, TeamCoreKeys):

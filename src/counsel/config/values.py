@@ -1,8 +1,10 @@
 """The kinds of value that config keys take."""
 
 import re
+from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
+from zoneinfo import available_timezones
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict
 
@@ -57,10 +59,22 @@ def _rule(rule: str) -> str:
     return rule
 
 
+def _zone(name: str) -> str:
+    if (zone := _zones().get(name.lower().replace(" ", "_"))) is None:
+        raise ValueError("unknown time zone. Use a name from `timedatectl list-timezones`")
+    return zone
+
+
+@cache
+def _zones() -> dict[str, str]:
+    return {zone.lower(): zone for zone in available_timezones()}
+
+
 Id = Annotated[str, BeforeValidator(lambda value: parse_id(value))]
 ServerId = Annotated[str, BeforeValidator(lambda value: parse_id(value, link_part=0))]
 Duration = Annotated[float, BeforeValidator(lambda value: parse_duration(str(value)))]
 AbsolutePath = Annotated[Path, AfterValidator(_absolute)]
+Zone = Annotated[str, AfterValidator(_zone)]
 Rule = Annotated[str, AfterValidator(_rule)]
 Many = Annotated[tuple[T, ...], BeforeValidator(_as_list)]
 """A list, or one value standing for a list of one."""

@@ -82,6 +82,7 @@ class Wake:
     meta: dict[str, str] = field(default_factory=dict)  # the envelope's attributes
     attachments: tuple[Attachment, ...] = ()
     is_command: bool = False  # Counsel's own `/compact`: sent bare and alone. Never users' text.
+    is_quiet: bool = False  # its feature tells of a failed turn, so the core does not
     data: Json = field(default_factory=dict)  # for features; the model does not see it
 
 

@@ -1,6 +1,7 @@
 """While Claude is failing, holds the queue and tells each waiting chat once. It outlives a restart."""
 
 import logging
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from counsel.core import clock, faults
@@ -21,7 +22,7 @@ class Outage:
     def problem(self) -> str | None:
         return f"Claude is failing: {self._current['kind'].replace('_', ' ')}" if self._current else None
 
-    def record(self, fault: Fault, chat_id: str) -> None:
+    def record(self, fault: Fault, chat_id: str | None) -> None:
         now, runtime = clock.now(), self._runtime
         earlier = self._current or {"began": now, "failures": 0}
         failures = earlier["failures"] + 1
@@ -36,7 +37,8 @@ class Outage:
             }
         )
         runtime.report(f"Claude failed ({fault.kind}): {fault.detail}")
-        runtime.tell_held(chat_id, self._hold())
+        if chat_id:
+            runtime.tell_held(chat_id, self._hold())
 
     def end(self) -> None:
         if self._current:
@@ -49,13 +51,15 @@ class Outage:
         if self._current and not self._current["is_stated"]:
             self._save({**self._current, "until": 0})
 
-    def check(self, _wake: Wake) -> Hold | None:
+    def check(self, wake: Wake) -> Hold | None:
         if not self._current:
             return None
         left = self._current["until"] - clock.now()
         # A wait longer than any that is chosen here means that the clock was set back.
         is_over = left <= 0 or (left > faults.LONGEST_WAIT and not self._current["is_stated"])
-        return None if is_over else self._hold()
+        if is_over:
+            return None
+        return replace(self._hold(), notice="") if wake.is_quiet else self._hold()
 
     def _hold(self) -> Hold:
         assert self._current and self.problem

@@ -189,6 +189,8 @@ class Runtime:
         """A message that keeps killing its turn must not block the queue."""
         fatal = [entry for entry in entries if entry.crashes >= CRASHES_PER_MESSAGE]
         for entry in self.inbox.settle(fatal, State.FAILED, f"its turn died {CRASHES_PER_MESSAGE} times"):
+            if entry.wake.is_quiet:
+                continue
             self.delivery.notice(
                 entry.wake.chat_id,
                 f"My turn for this died {CRASHES_PER_MESSAGE} times, so I have set it aside. Put it another "

@@ -88,7 +88,8 @@ class Turns:
         with runtime.db.transaction():
             blamed = fault.kind in faults.BLAMES_THE_MESSAGE
             released = runtime.inbox.release(turn.unsettled, f"its turn failed: {fault.kind}", crashed=blamed)
-            runtime.outage.record(fault, turn.chat_id)
+            is_quiet = turn.wakes and all(wake.is_quiet for wake in turn.wakes)
+            runtime.outage.record(fault, None if is_quiet else turn.chat_id)
             is_last_try = any(entry.crashes == CRASHES_PER_MESSAGE - 1 for entry in released)
             if runtime.set_aside_if_fatal(released):
                 history.fall_back()
