@@ -1,0 +1,84 @@
+"""Gives Claude the MCP servers, skills and plugins of the config, and keeps how each server fared."""
+
+from collections.abc import Iterator
+
+from counsel.claude.events import Began
+from counsel.claude.session import Session
+from counsel.claude.spec import SessionSpec
+from counsel.config.load import Config
+from counsel.core.envelope import shorten
+from counsel.core.types import Json
+from counsel.features.mcp_servers import entries, plugins
+from counsel.runtime.events import Reloaded, TurnEnded, TurnStep
+from counsel.runtime.runtime import Runtime
+from counsel.runtime.turn import Turn
+
+_NOT_STARTED = {"status": "not started", "error": None}
+_FAULTS = {"failed": "it did not start", "needs-auth": "it wants a login. Give it a token under `headers`"}
+
+
+class Servers:
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self._configured = runtime.config.agent.mcp_servers
+        self._seen: dict[str, Json] = {}
+
+    def adjust(self, spec: SessionSpec, _conversation: str) -> None:
+        config = self._runtime.config
+        for name, server in config.agent.mcp_servers.items():
+            spec.mcp_servers[name] = entries.resolve(server, config.secrets)
+        for folder in plugins.folders(config):
+            spec.plugins.append(folder)
+            spec.restart_on.append(plugins.fingerprint(folder))
+
+    def status(self) -> dict[str, Json]:
+        """As Claude last saw them: they run only while it is awake."""
+        return {name: self._seen.get(name, _NOT_STARTED) for name in self._configured}
+
+    def reloaded(self, _: Reloaded) -> None:
+        before, self._configured = self._configured, self._runtime.config.agent.mcp_servers
+        self._seen = {
+            name: seen for name, seen in self._seen.items() if self._configured.get(name) == before.get(name)
+        }
+
+    def stepped(self, step: TurnStep) -> None:
+        if isinstance(step.event, Began):
+            self.look(step.turn)
+
+    def look(self, turn: Turn) -> None:
+        conversation = self._runtime.conversations.get(turn.conversation)
+        if self._configured and conversation and conversation.session:
+            self._runtime.background(self._ask(conversation.session))
+
+    async def _ask(self, session: Session) -> None:
+        try:
+            servers = await session.mcp_status()
+        except Exception:  # the process has ended, for which the SDK raises a bare Exception
+            return
+        for server in servers:
+            if server["name"] in self._configured:
+                self._record(server["name"], server["status"], server.get("error"))
+
+    def _record(self, name: str, status: str, error: str | None) -> None:
+        if status in _FAULTS:
+            # Claude Code names the transport where the command belongs.
+            error = (error or _FAULTS[status]).replace('"stdio"', str(self._configured[name].command))
+            error = shorten(self._runtime.redactor.mask(error), 300)
+        seen = {"status": status, "error": error if status in _FAULTS else None}
+        if seen["error"] and seen != self._seen.get(name):
+            self._runtime.report(f"The MCP server {name} is not available: {error}")
+        self._seen[name] = seen
+
+
+def check(config: Config) -> Iterator[str]:
+    yield from entries.problems(config)
+    yield from plugins.problems(config)
+
+
+def setup(runtime: Runtime) -> None:
+    servers = Servers(runtime)
+    runtime.session_setup.append(servers.adjust)
+    runtime.status_fields["mcp_servers"] = servers.status
+    runtime.events.on(Reloaded, servers.reloaded)
+    runtime.events.on(TurnStep, servers.stepped)
+    runtime.events.on(TurnEnded, lambda ended: servers.look(ended.turn))

@@ -1,0 +1,45 @@
+"""The `counsel.Context` of one call. It is made on the launcher's loop, and used from a tool's thread."""
+
+import asyncio
+from collections.abc import Mapping
+
+from counsel.api import ToolError
+from counsel.core.limits import MIB, UPLOAD_BYTES, UPLOAD_FILES
+from counsel.core.types import Post, Upload
+from counsel.runtime.runtime import Runtime
+from counsel.runtime.tools import Caller
+
+
+class CallContext:
+    def __init__(self, runtime: Runtime, caller: Caller) -> None:
+        config, turn = runtime.config, caller.turn
+        latest = turn.latest if turn else None
+        self._runtime, self._turn, self._loop = runtime, turn, asyncio.get_running_loop()
+        self.agent = config.name
+        self.chat_id = turn.chat_id if turn else config.agent.home_channel
+        self.user_id = latest.user_id if latest else None
+        self.user = latest.meta.get("user") if latest else None
+        self.is_owner = self.user_id in config.team.owners
+        self.is_operator = caller.is_operator
+
+    def secret(self, name: str) -> str:
+        if (value := self._runtime.config.secrets.get(name)) is None:
+            raise ToolError(f"No secret is called {name}. An operator can store it: counselctl set-secret")
+        return value
+
+    def post(
+        self, text: str, *, chat_id: str | None = None, files: Mapping[str, bytes] | None = None
+    ) -> None:
+        mask = self._runtime.redactor.mask_bytes
+        uploads = tuple(Upload(name, mask(data)) for name, data in (files or {}).items())
+        if not (text.strip() or uploads):
+            raise ToolError("There is nothing to post. Give text or files.")
+        if len(uploads) > UPLOAD_FILES or any(len(file.data) > UPLOAD_BYTES for file in uploads):
+            raise ToolError(f"A post takes up to {UPLOAD_FILES} files, of {UPLOAD_BYTES // MIB} MiB each.")
+        post = Post(str(chat_id or self.chat_id), text, files=uploads)
+        asyncio.run_coroutine_threadsafe(self._store(post), self._loop).result()
+
+    async def _store(self, post: Post) -> None:
+        if post.chat_id != self.chat_id:
+            await self._runtime.reach(post.chat_id)
+        self._runtime.delivery.post(post, self._turn)

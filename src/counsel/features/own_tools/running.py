@@ -1,0 +1,83 @@
+"""Runs own tools off the launcher's event loop, so that not even a blocking `async def` makes it deaf.
+
+The threads are daemons: a call that never returns must not keep the launcher from stopping.
+"""
+
+import asyncio
+import inspect
+import logging
+import threading
+from collections.abc import Iterator
+from concurrent.futures import Future
+from contextlib import contextmanager
+from functools import cache
+from typing import Any
+
+from pydantic_core import to_jsonable_python
+
+from counsel.api import ToolError
+from counsel.core.errors import CounselError
+from counsel.core.log import log
+from counsel.core.types import Json
+from counsel.features.own_tools.loading import OwnTool, describe_failure
+
+MOST_AT_ONCE = 16  # calls of one plain tool; a thread cannot be ended, so those that hang add up
+
+
+async def run_tool(tool: OwnTool, arguments: Json) -> Any:
+    if inspect.iscoroutinefunction(inspect.unwrap(tool.function)):
+        call = asyncio.run_coroutine_threadsafe(_run_async(tool, arguments), _tools_loop())
+    else:
+        call = _start_thread(tool, arguments)
+    try:
+        return await asyncio.wait_for(asyncio.wrap_future(call), tool.options.timeout)
+    except TimeoutError:
+        text = f"{tool.name} timed out after {tool.options.timeout:g} s. It may have done part of its work."
+        log("tool", text, logging.WARNING, tool=tool.name)
+        raise ToolError(text) from None
+
+
+@cache
+def _tools_loop() -> asyncio.AbstractEventLoop:
+    """One for all async tools, so that they can keep a client from call to call."""
+    loop = asyncio.new_event_loop()
+    threading.Thread(target=loop.run_forever, name="own tools", daemon=True).start()
+    return loop
+
+
+async def _run_async(tool: OwnTool, arguments: Json) -> Any:
+    with _as_tool_error(tool):
+        return _as_result(await tool.function(**arguments))
+
+
+def _start_thread(tool: OwnTool, arguments: Json) -> Future[Any]:
+    name, call = f"own tool {tool.name}", Future[Any]()
+    if sum(thread.name == name for thread in threading.enumerate()) >= MOST_AT_ONCE:
+        raise ToolError(f"{MOST_AT_ONCE} calls of {tool.name} are still running. Wait, or restart the agent.")
+
+    def run() -> None:
+        try:
+            with _as_tool_error(tool):
+                call.set_result(_as_result(tool.function(**arguments)))
+        except CounselError as error:
+            call.set_exception(error)
+
+    call.set_running_or_notify_cancel()
+    threading.Thread(target=run, name=name, daemon=True).start()
+    return call
+
+
+@contextmanager
+def _as_tool_error(tool: OwnTool) -> Iterator[None]:
+    try:
+        yield
+    except CounselError:
+        raise
+    except (Exception, SystemExit, KeyboardInterrupt) as error:
+        text = f"{tool.name} failed at {describe_failure(error, tool.path)}"
+        log("tool", text, logging.ERROR, tool=tool.name)
+        raise ToolError(text) from None
+
+
+def _as_result(value: object) -> Any:
+    return "done" if value is None else to_jsonable_python(value, fallback=str)
