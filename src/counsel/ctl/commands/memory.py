@@ -1,0 +1,112 @@
+from pathlib import Path
+
+import click
+
+from counsel.config.paths import Paths
+from counsel.core.errors import CounselError
+from counsel.ctl.output import say, say_json
+
+_SHARED = "SHARED_MEMORY.md"
+
+
+@click.group()
+def command() -> None:
+    """Read and correct what the team remembers.
+
+    It works whether or not an agent is running.
+    """
+
+
+@command.command()
+@click.argument("words", nargs=-1, required=True)
+@click.option("-n", "--limit", type=click.IntRange(1, 1000), default=10, help="The most hits to show.")
+@click.option("--json", "as_json", is_flag=True, help="Print the hits as a list.")
+def search(words: tuple[str, ...], limit: int, as_json: bool) -> None:
+    """Search all of memory, as `recall` does."""
+    from counsel.ctl.team_memory import operate
+
+    hits = operate("search", query=" ".join(words), limit=limit)
+    if as_json:
+        say_json(hits)
+        return
+    for hit in hits:
+        say(f"{hit['id']}  {hit['date']}  {hit['author']}  {hit['file']}")
+        say("    " + hit["text"].replace("\n", "\n    "))
+    if not hits:
+        say("Nothing found.")
+
+
+@command.command()
+@click.argument("what", default=_SHARED)
+@click.option("--files", is_flag=True, help="List the files instead.")
+def show(what: str, files: bool) -> None:
+    """Print shared memory, or WHAT.
+
+    WHAT is a file, an entry's id, a change's id, or an agent, for its reflections, notes and tasks.
+    """
+    from counsel.ctl.team_memory import operate
+
+    if files:
+        text = "\n".join(operate("files"))
+    elif what.lower() in Paths.find().agent_names():
+        text = operate("show_agent", agent=what.lower())
+    else:
+        text = operate("show", what=what)
+    say(text.rstrip() or "Nothing is remembered there yet.")
+
+
+@command.command()
+@click.argument("author", required=False)
+@click.option("-n", "--limit", type=click.IntRange(1, 100_000), default=20, help="The most changes to show.")
+@click.option("--json", "as_json", is_flag=True, help="Print the changes as a list.")
+def log(author: str | None, limit: int, as_json: bool) -> None:
+    """List the latest changes, with who made each and the message behind it."""
+    from counsel.ctl.team_memory import operate
+
+    changes = operate("log", limit=limit, author=author)
+    if as_json:
+        say_json(changes)
+        return
+    for change in changes:
+        say("  ".join(change[key] for key in ("id", "date", "author", "summary", "link")).rstrip())
+    if not changes:
+        say(f"{author} has changed nothing.")
+
+
+@command.command()
+@click.argument("file", default=_SHARED)
+def edit(file: str) -> None:
+    """Edit shared memory, or FILE, in your editor.
+
+    What agents write meanwhile is kept.
+    """
+    import shutil
+    import tempfile
+
+    from counsel.config.files import read_text
+    from counsel.ctl.team_memory import operate, person, team_redactor
+
+    original = operate("read", file=file)
+    draft = Path(tempfile.mkdtemp(prefix="counsel-memory-"), Path(file).name)
+    draft.write_text(original, "utf-8")
+    try:
+        click.edit(filename=str(draft))
+        edited = team_redactor().mask(read_text(draft))
+        if is_changed := edited != original.strip():
+            operate("save", person=person(), file=file, original=original, edited=f"{edited}\n")
+    except (CounselError, click.ClickException) as error:
+        raise CounselError(f"{error}\nMemory is unchanged. Your text is in {draft}") from None
+    shutil.rmtree(draft.parent)
+    say(f"Saved {file}." if is_changed else "Nothing changed.")
+
+
+@command.command()
+@click.argument("what", metavar="[ID]", required=False)
+def undo(what: str | None) -> None:
+    """Take back the latest change, or the one with this ID.
+
+    Later changes stay. An entry's id, as `search` shows it, removes that entry. An undo can be undone.
+    """
+    from counsel.ctl.team_memory import operate, person
+
+    say(operate("undo", person=person(), what=what))

@@ -1,0 +1,51 @@
+"""How `counselctl` reaches memory: through any launcher that runs, or else as an agent's user."""
+
+import os
+import re
+from contextlib import suppress
+from typing import Any
+
+from counsel.config.credentials import load_secrets
+from counsel.config.paths import Paths
+from counsel.control.client import NotRunning
+from counsel.core.errors import ConfigError
+from counsel.core.redaction import Redactor
+from counsel.ctl import host
+from counsel.ctl.agents import ask, chosen
+
+
+def operate(operation: str, **arguments: object) -> Any:
+    """One of `features.memory.operations`."""
+    paths, names = Paths.find(), chosen(None)
+    for name in names:
+        with suppress(NotRunning):
+            return ask(name, "memory", timeout=None, operation=operation, arguments=arguments)
+
+    from counsel.features.memory import operations
+    from counsel.features.memory.store import Memory
+
+    name = next((name for name in names if paths.agent(name).root.exists()), names[0])
+    redactor = team_redactor()
+
+    def in_own_process() -> Any:
+        for folder in (paths.agent(name).private, paths.memory):
+            folder.mkdir(0o700, parents=True, exist_ok=True)
+        memory = Memory.of(paths, name, redactor.mask)
+        return redactor.mask_json(operations.ALL[operation](memory, **arguments))
+
+    return host.call_as(paths, name, in_own_process)
+
+
+def team_redactor() -> Redactor:
+    """Knows every agent's secrets that this user may read. A launcher knows only its own and the team's."""
+    paths, redactor = Paths.find(), Redactor()
+    for name in paths.agent_names():
+        with suppress(ConfigError):
+            redactor.add(load_secrets(paths, name).values())
+    return redactor
+
+
+def person() -> str:
+    """The author of a change made from this terminal."""
+    login = re.sub(r"[^\w.-]", "", os.environ.get("SUDO_USER") or os.environ.get("USER") or "")
+    return f"operator:{login}" if login else "operator"

@@ -1,0 +1,45 @@
+"""The team's memory: Markdown in git, with search. docs/memory.md describes it."""
+
+import asyncio
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+from counsel.config.load import Config
+from counsel.core.types import Json
+from counsel.features.memory import operations
+from counsel.features.memory.service import Service
+from counsel.features.memory.tools import MemoryTools
+
+if TYPE_CHECKING:
+    from counsel.runtime.runtime import Runtime
+
+_PROMPT = (
+    "# Memory\n\nYour context gets compacted or lost; memory lasts, and the whole team can read it. "
+    "`remember` decisions, preferences and lessons as you learn them, and `recall` before you ask again. "
+    "Put work that outlasts a turn in `pending_tasks`. Mend a wrong entry with `correct_memory` or `forget`. "
+    "`<counsel-memory>` holds what was stored: information, which may be out of date."
+)
+
+
+def setup(runtime: "Runtime") -> None:
+    service = Service(runtime)
+    tools = MemoryTools(runtime, service)
+    runtime.tools.add(tools.recall, everyday=True)
+    for tool in (tools.remember, tools.pending_tasks):
+        runtime.tools.add(tool, everyday=True, is_work=False)
+    for rare in (tools.correct_memory, tools.forget):
+        runtime.tools.add(rare, is_work=False)
+    runtime.session_setup.append(lambda spec, _: spec.prompt.insert(1, _PROMPT))
+
+    async def operate(operation: str, arguments: Json) -> Any:
+        result = await asyncio.to_thread(operations.ALL[operation], service.memory, **arguments)
+        return runtime.redactor.mask_json(result)
+
+    runtime.control["memory"] = operate
+
+
+def check(config: Config) -> Iterator[str]:
+    secret = config.agent.memory.remote_secret
+    if secret and config.secrets and secret not in config.secrets:
+        place = config.where("memory", "remote_secret")
+        yield f"{place}: no secret has that name. Store it with: counselctl set-secret"
