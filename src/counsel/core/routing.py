@@ -30,16 +30,18 @@ class Policy:
     teammates: frozenset[str] = frozenset()
     listen_all: bool = False
     dms: bool = True
+    dm_guests: frozenset[str] = frozenset()  # listed in their DM, and strangers in the server
 
-    def person(self, user_id: str, roles: frozenset[str] = frozenset()) -> Sender:
+    def person(self, user_id: str, roles: frozenset[str] = frozenset(), *, in_dm: bool = False) -> Sender:
         if user_id in self.owners:
             return Sender.OWNER
-        return Sender.PERSON if user_id in self.users or roles & self.roles else Sender.STRANGER
+        is_listed = user_id in self.users or roles & self.roles or (in_dm and user_id in self.dm_guests)
+        return Sender.PERSON if is_listed else Sender.STRANGER
 
     def sender(self, message: Message) -> Sender:
         if message.is_bot or message.webhook_id:
             return Sender.TEAMMATE if message.author_id in self.teammates else Sender.STRANGER
-        return self.person(message.author_id, message.author_roles)
+        return self.person(message.author_id, message.author_roles, in_dm=message.chat.is_dm)
 
 
 @dataclass(frozen=True)
