@@ -13,7 +13,7 @@ from counsel.core.envelope import envelope, note, shorten
 from counsel.core.errors import ConfigError, CounselError
 from counsel.core.limits import CONFIG_BYTES
 from counsel.core.log import log
-from counsel.core.types import Json
+from counsel.core.types import Json, Wake
 from counsel.runtime.files import read_granted
 from counsel.runtime.turn import Turn
 from counsel.store.inbox import Entry
@@ -64,15 +64,18 @@ class Prompts:
             adjust(spec, conversation)
         return spec
 
-    async def message(self, turn: Turn, entries: Sequence[Entry]) -> list[Json]:
-        """Context first, then the envelopes. `entries` are claimed already."""
-        runtime, wakes = self._runtime, [entry.wake for entry in entries]
-        parts: list[str | Json] = []
+    async def prepare(self, wakes: list[Wake]) -> list[Wake]:
         try:
-            for prepare in runtime.preparers:
+            for prepare in self._runtime.preparers:
                 wakes = [await prepare(wake) for wake in wakes]
         except Exception:
             log("bug", "Preparing a message failed", logging.ERROR, trace=True)
+        return wakes
+
+    async def message(self, turn: Turn, entries: Sequence[Entry]) -> list[Json]:
+        """Context first, then the envelopes. `entries` are claimed already."""
+        runtime, wakes = self._runtime, await self.prepare([entry.wake for entry in entries])
+        parts: list[str | Json] = []
         for provide in runtime.context:
             try:
                 parts += await provide(turn, wakes)
