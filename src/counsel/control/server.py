@@ -13,6 +13,8 @@ from contextlib import aclosing, suppress
 from pathlib import Path
 from typing import Any
 
+from pydantic import TypeAdapter, ValidationError
+
 from counsel.control.protocol import LONGEST_REQUEST, decode_request, encode, short_address
 from counsel.core.errors import CounselError
 from counsel.core.log import log
@@ -35,6 +37,18 @@ def is_operator(uid: int, *, system: bool) -> bool:
         return False
     is_agent = uid == os.getuid() or user.pw_name.startswith("counsel-")
     return not is_agent and group.gr_gid in os.getgrouplist(user.pw_name, user.pw_gid)
+
+
+def _check_params(method: str, handler: Handler, params: dict[str, Any]) -> None:
+    signature = inspect.signature(handler)
+    try:
+        signature.bind(**params)
+        for name in params.keys() & signature.parameters.keys():
+            if (kind := signature.parameters[name].annotation) is not signature.empty:
+                TypeAdapter(kind).validate_python(params[name])
+    except (TypeError, ValidationError) as error:
+        problem = str(error).splitlines()[0]
+        raise CounselError(f"{method}: {problem}. After an upgrade, restart the agent.") from None
 
 
 class ControlServer:
@@ -87,10 +101,7 @@ class ControlServer:
     ) -> Any:
         if (handler := self._handlers.get(method)) is None:
             raise CounselError(f"This agent does not offer {method!r}. Is it switched off in its config?")
-        try:
-            inspect.signature(handler).bind(**params)
-        except TypeError as error:
-            raise CounselError(f"{method}: {error}. After an upgrade, restart the agent.") from None
+        _check_params(method, handler, params)
         answer = handler(**params)
         if not inspect.isasyncgen(answer):
             return await answer if inspect.isawaitable(answer) else answer

@@ -79,9 +79,8 @@ class Gateway:
             with self._world.lock:
                 if session := self._session_of(connection):
                     session.connection = None
-            if socket.closed and not writer.done():
-                await asyncio.wait([writer], timeout=0.05)  # it may be sending the close code
-            writer.cancel()
+            connection.send(1000)  # ends the writer, after the close code that it may be sending
+        await writer
         return socket
 
     def drop(self, bot: Bot | None, *, resumable: bool, code: int = 4000) -> None:

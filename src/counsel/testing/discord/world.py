@@ -80,13 +80,13 @@ class World:
             return [self.outward(item) for item in value]
         if isinstance(value, str) and value.startswith(_SIMCORD_CDN):
             expires = int(self.clock.elapsed + ATTACHMENT_LIFETIME)
-            path = value.removeprefix(_SIMCORD_CDN).rpartition("/")[0]
+            path = "/".join(value.removeprefix(_SIMCORD_CDN).split("/")[:4])
             return f"{self.base_url}/cdn{path}/file?ex={expires:x}"
         if not isinstance(value, dict):
             return value
         copy = {key: self.outward(item) for key, item in value.items()}
         if copy.get("managed") and "hoist" in copy:
-            copy["tags"] = {"bot_id": next(b.id for b in self.bots.values() if b.role_id == copy["id"])}
+            copy["tags"] = {"bot_id": bot.id for bot in self.bots.values() if bot.role_id == copy["id"]}
         return copy
 
     def blob(self, channel_id: str, attachment_id: str) -> bytes | None:
