@@ -11,7 +11,6 @@ import pytest
 
 from counsel.claude import sandbox
 from counsel.config.load import load_config
-from counsel.core.errors import ConfigError
 from counsel.testing import reply, say, until, use
 from counsel.testing.processes import descendants, is_alive
 
@@ -127,10 +126,7 @@ def test_ubuntus_resolver_stays_readable_when_its_file_is_replaced(tmp_path):
     folder = sandbox.resolver_folder(link)
     (resolve / "stub-resolv.conf").write_text("nameserver 127.0.0.53")
 
-    assert (
-        run_confined(f"cat {link} {tmp_path}/run/secret", [folder]).stdout
-        == "nameserver 127.0.0.53"
-    )
+    assert run_confined(f"cat {link} {tmp_path}/run/secret", [folder]).stdout == "nameserver 127.0.0.53"
 
 
 @pytest.mark.parametrize(

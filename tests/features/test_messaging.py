@@ -32,9 +32,6 @@ def test_the_tools_reach_only_the_server_and_dms_of_listed_people(alpha, discord
     with discord.backend() as backend:
         discord.world.become(alpha.bot)
         foreign = str(backend.create_channel(backend.create_guild("another").id, "general").id)
-        backend.guilds[max(backend.guilds)].roles[
-            max(backend.guilds[max(backend.guilds)].roles)
-        ].managed = False
     for chat in (foreign, discord.dm("alpha", discord.add_person("stranger")), "../users/@me"):
         for tool, arguments in {
             "reply": {"chat_id": chat, "text": "hi"},

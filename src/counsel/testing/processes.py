@@ -9,6 +9,7 @@ import signal
 import subprocess
 import sys
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from unittest import mock
@@ -52,12 +53,12 @@ class Executed:
 class Forked:
     """The same `main`, forked from a process that has made the imports. Its clock can be moved."""
 
-    def __init__(self, name: str, env: dict[str, str], log: Path) -> None:
+    def __init__(self, name: str, env: dict[str, str], log: Path, prepare: Callable[[], None] | None) -> None:
         context = multiprocessing.get_context("forkserver")
         context.set_forkserver_preload(["counsel.agent.launcher", "counsel.testing.preload"])
         with mock.patch.dict(os.environ, {"LANG": "C.UTF-8"}, clear=True):
             multiprocessing.forkserver.ensure_running()
-        self._process = context.Process(target=_launch, args=(name, env, log), daemon=True)
+        self._process = context.Process(target=_launch, args=(name, env, log, prepare), daemon=True)
         self._process.start()
         assert self._process.pid
         self.pid = self._process.pid
@@ -67,7 +68,7 @@ class Forked:
         return self._process.exitcode
 
 
-def _launch(name: str, env: dict[str, str], log: Path) -> None:
+def _launch(name: str, env: dict[str, str], log: Path, prepare: Callable[[], None] | None) -> None:
     os.setsid()
     ctypes.CDLL(None).prctl(_SET_PDEATHSIG, signal.SIGKILL, 0, 0, 0)
     os.environ.update(env)
@@ -76,6 +77,8 @@ def _launch(name: str, env: dict[str, str], log: Path) -> None:
         os.dup2(output, stream)
     offset = os.open(Path(env["COUNSEL_HOME"], CLOCK_FILE), os.O_RDONLY)
     clock.source = lambda: time.time() + float(os.pread(offset, 32, 0))
+    if prepare:
+        prepare()
     importlib.import_module("counsel.agent.main").main([name])
 
 

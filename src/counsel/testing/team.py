@@ -3,6 +3,7 @@
 import os
 import signal
 import subprocess
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
@@ -28,6 +29,7 @@ class Team:
         self.home, self.paths, self.is_forked = home.resolve(), Paths.under(home), forked
         self.discord, self.model = LocalDiscord(), ScriptedModel()
         self.agents: dict[str, Agent] = {}
+        self.prepare: Callable[[], None] | None = None  # a module's function, run first in a forked launcher
         self.env = processes.clean_environment(self.home)
         self.keys: Json = {}
         endpoints = {"api_url": self.discord.api_url, "gateway_url": self.discord.gateway_url}
@@ -131,8 +133,11 @@ class Agent:
 
     def launch(self) -> Self:
         """Start without waiting."""
-        kind = processes.Forked if self.team.is_forked else processes.Executed
-        self._process = kind(self.name, self.team.env, self._log)
+        team = self.team
+        if team.is_forked:
+            self._process = processes.Forked(self.name, team.env, self._log, team.prepare)
+        else:
+            self._process = processes.Executed(self.name, team.env, self._log)
         return self
 
     def wait_ready(self) -> Self:

@@ -86,7 +86,9 @@ class World:
             return value
         copy = {key: self.outward(item) for key, item in value.items()}
         if copy.get("managed") and "hoist" in copy:
-            copy["tags"] = {"bot_id": bot.id for bot in self.bots.values() if bot.role_id == copy["id"]}
+            copy["tags"] = {
+                "bot_id": next((b.id for b in self.bots.values() if b.role_id == copy["id"]), "1")
+            }
         return copy
 
     def blob(self, channel_id: str, attachment_id: str) -> bytes | None:

@@ -1,0 +1,168 @@
+"""Sends messages through faults, and counts lost and doubled replies in the local Discord's own record."""
+
+import argparse
+import random
+import shutil
+import sys
+import tempfile
+import time
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+
+from benchmarks import faults
+from counsel.testing import Agent, Team, until
+
+_KILLS = (faults.kill_launcher, faults.kill_claude)
+_LONGEST_GAP = 0.1  # between two messages
+_GIVE_UP_AFTER = 120.0  # without a new reply
+
+
+@dataclass(frozen=True)
+class Report:
+    sent: int
+    lost: list[str]
+    doubled: list[str]
+    strikes: Counter[str]
+
+
+def without_catch_up() -> None:
+    from counsel.runtime.catch_up import CatchUp
+
+    async def nothing(_: CatchUp) -> None:
+        pass
+
+    CatchUp.run = nothing
+
+
+def without_nonce() -> None:
+    from counsel.chat.rest import Rest
+
+    options = Rest._options
+
+    def stripped(rest, body, uploads):
+        if isinstance(body, dict):
+            body.pop("nonce", None)
+        return options(rest, body, uploads)
+
+    Rest._options = stripped
+
+
+SABOTAGE = {"catch-up": without_catch_up, "nonce": without_nonce}
+
+
+class Run:
+    """The model is as forgetful as one can be: it answers every message that it is handed, again too."""
+
+    def __init__(self, team: Team, seed: int, patience: float) -> None:
+        self._team, self._dice, self._patience = team, random.Random(seed), patience
+        self._expected: dict[Agent, list[tuple[str, str]]] = {}
+        self._sent_at_last_kill: dict[Agent, int] = {}
+        self._chats: dict[Agent, list[str]] = {}
+        self._commons = team.discord.add_channel("commons")
+        for name in ("alpha", "beta"):
+            agent = team.add(name)
+            agent.model.keep = 1
+            self._expected[agent] = []
+            self._chats[agent] = [agent.channel, team.discord.dm(name), self._commons]
+        team.start()
+
+    def go(self, messages: int, fault_count: int) -> Report:
+        dice, agents = self._dice, list(self._expected)
+        kinds = [faults.ALL[index % len(faults.ALL)] for index in range(fault_count)]
+        plan = dict(zip(dice.sample(range(messages), fault_count), kinds, strict=True))
+        back_at: dict[Agent, int] = {}
+        for number in range(messages):
+            agent = dice.choice(agents)
+            self._send(agent, number)
+            time.sleep(dice.uniform(0, _LONGEST_GAP))
+            for due in [other for other, moment in back_at.items() if moment <= number or number in plan]:
+                del back_at[due.start()]
+            if strike := plan.get(number):
+                self._strike(agent, strike)
+                downtime = dice.randint(2, 8)
+                if not agent.is_running:
+                    back_at[agent] = number + downtime
+        self._team.start()
+        for agent in agents:
+            self._await_replies(agent, self._expected[agent])
+            agent.wait_idle()
+        counts = {
+            text: found[chat, text]
+            for a in agents
+            for found in [self._replies(a)]
+            for chat, text in self._expected[a]
+        }
+        return Report(
+            messages,
+            lost=[text for text, count in counts.items() if count == 0],
+            doubled=[text for text, count in counts.items() if count > 1],
+            strikes=Counter(strike.__name__ for strike in kinds),
+        )
+
+    def _send(self, agent: Agent, number: int) -> None:
+        discord, chats = self._team.discord, self._chats[agent]
+        if self._dice.random() < 0.02:
+            chats.append(discord.add_thread(agent.channel, f"thread {number}"))
+        chat = self._dice.choice([*chats[:3], self._dice.choice(chats)])
+        mention, name = (f" {agent.mention}", f" @{agent.name}") if chat == self._commons else ("", "")
+        discord.say(chat, f"message {number}{mention}")
+        self._expected[agent].append((chat, f"echo: message {number}{name}"))
+
+    def _strike(self, agent: Agent, strike: faults.Strike) -> None:
+        if strike in _KILLS:
+            # A third kill would rightly set a message aside, so none is made to live through more than two.
+            self._await_replies(agent, self._expected[agent][: self._sent_at_last_kill.get(agent, 0)])
+            self._sent_at_last_kill[agent] = len(self._expected[agent])
+        strike(agent, self._dice)
+
+    def _replies(self, agent: Agent) -> Counter[tuple[str, str]]:
+        return Counter(
+            (post.chat_id, post.text.replace(agent.mention, f"@{agent.name}")) for post in agent.posts()
+        )
+
+    def _await_replies(self, agent: Agent, expected: list[tuple[str, str]]) -> None:
+        """Until they are all there, or none has come for a long time."""
+
+        def missing() -> int:
+            return len(set(expected) - self._replies(agent).keys())
+
+        try:
+            while left := missing():
+                until(lambda left=left: missing() < left, timeout=self._patience)
+        except TimeoutError:
+            self._patience = 1.0  # the run has failed already
+
+
+def run(home: Path, seed: int, messages: int, fault_count: int, without: str | None = None) -> Report:
+    with Team(home) as team:
+        team.prepare = SABOTAGE.get(without)
+        team.discord.front.rate_window = 0.5
+        return Run(team, seed, 10.0 if without else _GIVE_UP_AFTER).go(messages, fault_count)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2, 3])
+    parser.add_argument("--messages", type=int, default=1000)
+    parser.add_argument("--faults", type=int, default=100)
+    parser.add_argument("--without", choices=SABOTAGE, help="take a defence out, to see the run fail")
+    options, is_clean = parser.parse_args(), True
+    for seed in options.seeds:
+        home, began = Path(tempfile.mkdtemp(prefix="counsel-chaos-")), time.monotonic()
+        report = run(home, seed, options.messages, options.faults, options.without)
+        print(
+            f"seed {seed}: {report.sent} messages, {report.strikes.total()} faults, {len(report.lost)} lost, "
+            f"{len(report.doubled)} doubled, in {time.monotonic() - began:.0f} s",
+            flush=True,
+        )
+        if report.lost or report.doubled:
+            is_clean = False
+            print(f"  lost: {report.lost[:5]}\n  doubled: {report.doubled[:5]}\n  logs and databases: {home}")
+        else:
+            shutil.rmtree(home)
+    sys.exit(0 if is_clean else 1)
+
+
+if __name__ == "__main__":
+    main()
