@@ -55,6 +55,7 @@ def build_options(
         plugins=[{"type": "local", "path": str(path)} for path in spec.plugins],
         hooks={cast(Any, event): [_hook(event, callbacks)] for event in spec.hook_events},
         include_partial_messages=True,
+        include_hook_events="hooks" in spec.settings,  # so that a failing command can be logged
         max_buffer_size=64 * MIB,  # images come back in one line
         extra_args=extra,
         stderr=stderr,
