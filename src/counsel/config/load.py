@@ -48,6 +48,7 @@ class Config:
     local_teammates: tuple[Teammate, ...]
     secrets: Mapping[str, str] = field(repr=False)
     sources: tuple[Source, ...] = field(repr=False, compare=False)
+    dm_guests: frozenset[str] = frozenset()  # from no file: a feature sets them, and again after a reload
 
     @cached_property
     def dirs(self) -> AgentPaths:
@@ -67,6 +68,7 @@ class Config:
             teammates=frozenset(bots - {agent.bot_id}),
             listen_all=agent.listen == "all",
             dms=agent.allow.dms != "disabled",
+            dm_guests=self.dm_guests,
         )
 
     @cached_property

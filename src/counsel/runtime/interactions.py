@@ -197,7 +197,8 @@ class Interactions:
         if route is None:
             raise CounselError("This is no longer in use.")
         if route.who is not Who.ANYONE:
-            sender = await self._runtime.standing(interaction.user_id, interaction.roles or None)
+            in_dm = "guild_id" not in raw
+            sender = await self._runtime.standing(interaction.user_id, interaction.roles or None, in_dm=in_dm)
             if sender is not Sender.OWNER and (sender, route.who) != (Sender.PERSON, Who.LISTED):
                 log("refused", "Refused a command or click", user_id=interaction.user_id)
                 raise CounselError(f"Only {route.who.value} can do that.")

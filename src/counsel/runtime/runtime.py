@@ -82,6 +82,8 @@ class Runtime:
         self.claude_hooks: dict[str, list[ClaudeHook]] = {}
         # The first that returns a decision stands.
         self.permission_checks: list[PermissionCheck] = []
+        # Whether work in the chat with this id waits for an answer that will wake it, such as an approval.
+        self.awaiting: list[Callable[[str], bool]] = []
         self.status_fields: dict[str, Callable[[], object]] = {}
         # Each returns what is wrong, if anything is. That makes `status` unhealthy.
         self.health_checks: list[Callable[[], str | None]] = []
@@ -146,12 +148,14 @@ class Runtime:
         task.add_done_callback(lambda _: job.close())  # it may have been cancelled before it began
         return task
 
-    async def standing(self, user_id: str, roles: frozenset[str] | None = None) -> Sender:
+    async def standing(
+        self, user_id: str, roles: frozenset[str] | None = None, *, in_dm: bool = False
+    ) -> Sender:
         """Whether this person is an owner, is listed, or is a stranger."""
         policy = self.config.policy
         if roles is None and policy.roles and policy.person(user_id) is Sender.STRANGER:
             roles = await self.directory.roles_of(user_id)
-        return policy.person(user_id, roles or frozenset())
+        return policy.person(user_id, roles or frozenset(), in_dm=in_dm)
 
     async def reach(self, chat_id: str) -> Chat:
         """The chat, if tools may touch it: one of the server's, or a DM with a listed person."""
@@ -161,7 +165,7 @@ class Runtime:
         if chat.server_id == self.config.team.server:
             return chat
         partner = chat.recipient_id if chat.is_dm and self.config.policy.dms else None
-        if partner and await self.standing(partner) is not Sender.STRANGER:
+        if partner and await self.standing(partner, in_dm=True) is not Sender.STRANGER:
             return chat
         raise CounselError(f"Chat {chat_id} is neither in this team's server nor a DM with a listed person.")
 
