@@ -1,7 +1,10 @@
 import json
 import os
+import re
+import runpy
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
 
 import pytest
 
@@ -39,6 +42,8 @@ async def fail(how: str, context: Context) -> str:
     """Fail."""
     if how == "exit":
         sys.exit(3)
+    if how == "cancel":
+        raise asyncio.CancelledError
     if how == "kindly":
         raise ToolError("Not today.")
     raise ValueError(context.secret(how))
@@ -129,6 +134,7 @@ def test_types_make_the_schema_and_every_failure_is_a_tool_error(team):
         ("book", {"slot": {"day": "soon"}}, "Invalid arguments for book. slot.day"),
         ("announce", {"text": "x", "chat_id": "general"}, "not a chat id"),
         ("fail", {"how": "exit"}, r"tools/kit.py:\d+: SystemExit: 3"),
+        ("fail", {"how": "cancel"}, "CancelledError"),
         ("fail", {"how": "kindly"}, r"^Not today\.$"),
         ("fail", {"how": "key"}, r"ValueError: \[secret\]"),
         ("fail", {"how": "other-key"}, "No secret is called other-key"),
@@ -191,3 +197,17 @@ def test_check_names_the_line_of_each_fault(team):
     assert missing.startswith("agents/alpha.yaml:")
     assert missing.endswith("Did you mean greet?")
     assert "__pycache__" not in os.listdir(team.paths.config / "tools")
+
+
+@pytest.mark.parametrize("page", ["extending.md", "testing.md"])
+def test_the_tests_that_the_docs_show_pass(page, tmp_path, monkeypatch):
+    text = (Path(__file__).parents[3] / "docs" / page).read_text()
+    files = dict(re.findall(r"```python\n# (\S+)\n(.*?)```", text, re.DOTALL))
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "tools").mkdir()
+    for name, source in files.items():
+        Path(name).write_text(source)
+
+    [test_file] = tmp_path.glob("test_*.py")
+    [test] = (value for name, value in runpy.run_path(str(test_file)).items() if name.startswith("test_"))
+    test(tmp_path / "team")

@@ -25,7 +25,7 @@ MOST_AT_ONCE = 16  # calls of one plain tool; a thread cannot be ended, so those
 
 
 async def run_tool(tool: OwnTool, arguments: Json) -> Any:
-    if inspect.iscoroutinefunction(inspect.unwrap(tool.function)):
+    if any(map(inspect.iscoroutinefunction, (tool.function, inspect.unwrap(tool.function)))):
         call = asyncio.run_coroutine_threadsafe(_run_async(tool, arguments), _tools_loop())
     else:
         call = _start_thread(tool, arguments)
@@ -73,7 +73,7 @@ def _as_tool_error(tool: OwnTool) -> Iterator[None]:
         yield
     except CounselError:
         raise
-    except (Exception, SystemExit, KeyboardInterrupt) as error:
+    except BaseException as error:  # even a sys.exit() or a cancellation ends only this call
         text = f"{tool.name} failed at {describe_failure(error, tool.path)}"
         log("tool", text, logging.ERROR, tool=tool.name)
         raise ToolError(text) from None
