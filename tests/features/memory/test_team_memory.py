@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from counsel.core.errors import CounselError
-from counsel.testing import reply, say, use
+from counsel.testing import reply, say, until, use
 
 
 def git(team, *arguments):
@@ -84,3 +84,28 @@ def test_counselctl_reads_and_corrects_memory_with_and_without_a_launcher(team, 
     found = team.ctl("memory", "search", "backup", "staging").stdout
     assert "alpha  SHARED_MEMORY.md" in found and "night" in found and "5433" not in found
     assert git(team, "log", "-1", "--format=%an") == "operator:ada\n"
+
+
+def test_an_idle_agent_commits_edits_and_journals_notes_with_no_model_call(team, alpha):
+    alpha.call("remember", text="an old note")
+    team.advance(8 * 86400)
+    alpha.call("remember", text="a new note")
+    (team.paths.memory / "runbook.md").write_text("Restart the cache first.")
+    team.advance(60)
+    until(lambda: "to its journal" in git(team, "log"), "the journal")
+    until(lambda: "Edit runbook.md" in git(team, "log"), "the commit")
+    assert alpha.model.count == 0
+
+
+def test_a_failing_remote_blocks_nothing_and_gets_everything_later(team):
+    remote = team.home / "backup.git"
+    alpha = team.add("alpha", memory={"remote": str(remote)}).start()
+    alpha.call("remember", text="first")
+    until(lambda: alpha.status()["memory"]["backup"]["error"], "the push to fail")
+    alpha.call("remember", text="second")
+    assert alpha.status()["healthy"] and alpha.log.count("Cannot push memory") == 1
+
+    subprocess.run(["git", "init", "--quiet", "--bare", remote], check=True)
+    alpha.reload()
+    until(lambda: alpha.status()["memory"]["backup"]["pushed_at"], "the push")
+    assert git(team, "ls-remote", remote, "main").split()[0] == git(team, "rev-parse", "HEAD").strip()

@@ -70,7 +70,7 @@ def log(author: str | None, limit: int, as_json: bool) -> None:
     for change in changes:
         say("  ".join(change[key] for key in ("id", "date", "author", "summary", "link")).rstrip())
     if not changes:
-        say(f"{author} has changed nothing.")
+        say("No changes.")
 
 
 @command.command()

@@ -2,13 +2,19 @@
 
 import asyncio
 from collections.abc import Iterator
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from counsel.config.load import Config
 from counsel.core.types import Json
 from counsel.features.memory import operations
-from counsel.features.memory.service import Service
+from counsel.features.memory.news import News
+from counsel.features.memory.panel import UNDO, Panel
+from counsel.features.memory.service import EntryWritten, Service
 from counsel.features.memory.tools import MemoryTools
+from counsel.features.memory.upkeep import Upkeep
+from counsel.runtime.events import Ready, Reloaded, TurnEnded
+from counsel.runtime.interactions import Who
 
 if TYPE_CHECKING:
     from counsel.runtime.runtime import Runtime
@@ -30,6 +36,25 @@ def setup(runtime: "Runtime") -> None:
     for rare in (tools.correct_memory, tools.forget):
         runtime.tools.add(rare, is_work=False)
     runtime.session_setup.append(lambda spec, _: spec.prompt.insert(1, _PROMPT))
+
+    news = News(runtime, service.memory)
+    runtime.db.migrate("memory", Path(__file__).with_name("migrations"))
+    # First, so that a fact written during a session's start is told twice rather than never.
+    runtime.context.insert(0, news.provide)
+    runtime.events.on(EntryWritten, news.on_written)
+    runtime.events.on(TurnEnded, news.on_turn_ended)
+
+    upkeep = Upkeep(runtime, service)
+    runtime.events.on(Ready, upkeep.start)
+    runtime.events.on(Reloaded, upkeep.on_reload)
+    runtime.events.on(EntryWritten, upkeep.on_change)
+    runtime.status_fields["memory"] = upkeep.status
+
+    panel = Panel(runtime, service)
+    runtime.interactions.command(
+        "memory", "Show what it lately learned, and undo it", panel.show, who=Who.LISTED
+    )
+    runtime.interactions.component(UNDO, panel.undo, who=Who.LISTED)
 
     async def operate(operation: str, arguments: Json) -> Any:
         result = await asyncio.to_thread(operations.ALL[operation], service.memory, **arguments)

@@ -5,9 +5,8 @@ written in that order, a crash can double an entry but never lose one.
 from collections.abc import Iterable
 from pathlib import Path, PurePosixPath
 
-from counsel.core.envelope import shorten
 from counsel.features.memory import layout
-from counsel.features.memory.entries import Entry, choose, parse, render, stamped
+from counsel.features.memory.entries import Entry, choose, one_line, parse, render, stamped
 
 LARGEST_FILE = 128 * 1024  # characters; git stores a file whole at each commit
 
@@ -35,7 +34,7 @@ def journal(root: Path, agent: str, file: str) -> dict[str, str]:
     """Archive a day's notes whole, and enter its last few, shortened, in the month's journal."""
     day, notes = PurePosixPath(file).stem, parse(layout.read(root, file))
     digest = (
-        stamped(note.id, note.author, note.date, shorten(" ".join(note.text.split()), _JOURNAL_NOTE_LENGTH))
+        stamped(note.id, note.author, note.date, one_line(note.text, _JOURNAL_NOTE_LENGTH))
         for note in notes[-_JOURNAL_NOTES_PER_DAY:]
         if note.date
     )

@@ -36,9 +36,9 @@ class Entry:
     text: str
     source: str  # as it stands in its file, with the blank lines after it
 
-    @property
-    def summary(self) -> str:
-        return shorten(" ".join(self.text.split()), 100)
+
+def one_line(text: str, length: int = 100) -> str:
+    return shorten(" ".join(text.split()), length)
 
 
 def stamp_time(moment: float) -> str:

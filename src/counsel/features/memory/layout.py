@@ -15,7 +15,7 @@ Scope = Literal["note", "self", "shared", "task"]
 SHARED = "SHARED_MEMORY.md"
 ARCHIVE = "archive"
 
-_DAY_FILE = re.compile(r"\d{4}-\d\d-\d\d\.md")
+_DAY_FILE = re.compile(r"session_notes/[^/]+/\d{4}-\d\d-\d\d\.md")
 
 
 def reflections(agent: str) -> str:
@@ -43,9 +43,13 @@ def owner(file: str) -> str | None:
     return None
 
 
+def is_note_file(file: str) -> bool:
+    return bool(_DAY_FILE.fullmatch(file))
+
+
 def note_files(root: Path, agent: str) -> list[str]:
     """One for each day, oldest first."""
-    return [file for file in markdown_in(root, notes(agent)) if _DAY_FILE.fullmatch(PurePosixPath(file).name)]
+    return [file for file in markdown_in(root, notes(agent)) if is_note_file(file)]
 
 
 def markdown_in(root: Path, folder: str) -> list[str]:

@@ -42,8 +42,8 @@ def read(memory: Memory, file: str) -> str:
 
 
 def log(memory: Memory, limit: int, author: str | None) -> list[Json]:
-    with memory.repository.writing():  # so that a person's edit is in it
-        return [asdict(change) for change in memory.repository.log(limit, author=author)]
+    memory.notice_edits()
+    return [asdict(change) for change in memory.repository.log(limit, author=author)]
 
 
 def save(memory: Memory, person: str, file: str, original: str, edited: str) -> None:

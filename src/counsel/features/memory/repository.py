@@ -37,6 +37,7 @@ _SETTINGS = {
     "pack.windowMemory": "16m",
 }
 _EDITORS_FILES = ".*\n*~\n\\#*#\n*.save\n"
+_LOCK_FILES = ("*.lock", "refs/heads/*.lock", "logs/*.lock", "logs/refs/heads/*.lock", "objects/info/*.lock")
 _CHANGE_ID = re.compile(r"[0-9a-f]{4,64}")
 
 
@@ -163,7 +164,7 @@ class Repository:
             os.close(folder)
 
     def _recover(self) -> None:
-        for pattern in ("*.lock", "refs/heads/*.lock"):
+        for pattern in _LOCK_FILES:
             for stale in self._git_folder.glob(pattern):
                 stale.unlink(missing_ok=True)
         if not self.exists:

@@ -13,6 +13,7 @@ from counsel.features.memory.entries import (
     Entry,
     checked_text,
     new_id,
+    one_line,
     parse,
     printable,
     reapply,
@@ -53,24 +54,28 @@ class Memory:
         entry = self._entry(new_id(), author, text)
         file = layout.file_for(scope, author.name, clock.now())
         with self.repository.writing():
-            self._make_room(file)
+            if scope != "task":
+                self._make_room(file)
             content = layout.read(self.root, file).rstrip()
             if scope != "note" and entry.text.partition("\n")[0] in content:
                 for known in parse(content):
                     if (known.author, known.text) == (entry.author, entry.text):
                         return known
             files = {file: f"{content}\n{entry.source}".lstrip("\n")}
-            self._commit(files, author, f"Remember ({scope}): {entry.summary}", entry=entry.id)
+            self._commit(files, author, f"Remember ({scope}): {one_line(entry.text)}", entry=entry.id)
         return entry
 
     def recall(self, query: str, limit: int = 10) -> list[Hit]:
         if not query.strip():
             raise CounselError("The query is empty. Give a few words to search for.")
-        # A search waits for no writer, and works even if git does not.
+        self.notice_edits()
+        return self.index.search(query, limit)
+
+    def notice_edits(self) -> None:
+        """Commit people's edits if that can be done at once: a reader waits for no lock."""
         if (versions := layout.versions(self.root)) != self._committed:
             with suppress(CounselError), self.repository.writing(wait=0):
                 self._committed = versions
-        return self.index.search(query, limit)
 
     def correct(self, author: Author, id_: str, text: str, *, only_of: str | None = None) -> Hit:
         """`only_of` limits it to that agent's files and the team's. Returns the entry as it now is."""
@@ -80,13 +85,13 @@ class Memory:
             files = self._without(copies)
             file = copies[0].file
             files[file] = render(entry if old.id == id_ else old for old in self.entries(file))
-            self._commit(files, author, f"Correct: {entry.summary}", entry=id_)
+            self._commit(files, author, f"Correct: {one_line(entry.text)}", entry=id_)
         return Hit(id_, entry.author, entry.date, file, entry.text)
 
     def forget(self, author: Author, id_: str, *, only_of: str | None = None, verb: str = "Forget") -> Hit:
         with self.repository.writing():
             copies = self._copies(id_, only_of)
-            summary = stamped(id_, "", "", self._mask(copies[0].text)).summary
+            summary = one_line(self._mask(copies[0].text))
             self._commit(self._without(copies), author, f"{verb}: {summary}", entry=id_)
         return copies[0]
 
@@ -124,7 +129,6 @@ class Memory:
                     files = archive.journal(self.root, agent, file)
                     self._commit(files, Author(HOUSEKEEPER), f"Move {agent}'s notes of {day} to its journal")
             self.repository.pack()
-        self.index.refresh()
 
     def _entry(self, id_: str, author: Author, text: str) -> Entry:
         return stamped(id_, author.name, stamp_time(clock.now()), self._mask(checked_text(text)))

@@ -1,0 +1,44 @@
+"""The operator's own hooks. Claude Code runs them, so they are inside its sandbox."""
+
+import logging
+
+from counsel.claude.events import Other
+from counsel.claude.spec import SessionSpec
+from counsel.config.keys.memory import HookGroup
+from counsel.config.paths import shipped
+from counsel.core.envelope import shorten
+from counsel.core.log import log
+from counsel.core.types import Json
+from counsel.runtime.events import TurnStep
+from counsel.runtime.runtime import Runtime
+
+_BLOCKED = 2  # the exit status with which a hook says no
+
+
+def add_to_session(runtime: Runtime, spec: SessionSpec, _conversation: str) -> None:
+    config = runtime.config
+    if commands := config.agent.hooks.commands:
+        folders = [config.paths.config / "hooks", shipped("hooks")]
+        spec.settings["hooks"] = {event: list(map(_as_setting, groups)) for event, groups in commands.items()}
+        spec.env["PATH"] = ":".join([spec.env["PATH"], *map(str, folders)])
+        spec.read += folders
+
+
+def log_failure(step: TurnStep) -> None:
+    event = step.event
+    if (
+        isinstance(event, Other)
+        and event.subtype == "hook_response"
+        and event.data.get("outcome") != "success"
+    ):
+        hook, status = event.data.get("hook_name"), event.data.get("exit_code")
+        said = shorten(" ".join(str(event.data.get("stderr") or "").split()), 500)
+        if event.data.get("outcome") == "cancelled":
+            what = "ran out of time or was interrupted"
+        else:
+            what = "blocked the action" if status == _BLOCKED else f"failed with exit status {status}"
+        log("hook", f"A {hook} hook {what}. {said}".strip(), logging.WARNING, hook=hook, turn=step.turn.id)
+
+
+def _as_setting(group: HookGroup) -> Json:
+    return group.model_dump(mode="json", by_alias=True, exclude_none=True)

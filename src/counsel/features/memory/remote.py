@@ -1,0 +1,56 @@
+"""Pushes memory to the operator's git remote. It only reads the repository, and so takes no lock."""
+
+import asyncio
+import base64
+import os
+import shlex
+import signal
+from contextlib import suppress
+from urllib.parse import unquote, urlsplit
+
+from counsel.config.load import Config
+from counsel.core.errors import CounselError
+from counsel.features.memory.repository import Repository
+
+_TIME_LIMIT = 120
+_INHERITED = ("HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy", "SSL_CERT_FILE")
+
+
+async def push(config: Config, repository: Repository, remote: str) -> None:
+    git = await asyncio.create_subprocess_exec(
+        *("git", "push", "--quiet", "--", remote, "HEAD:refs/heads/main"),
+        cwd=repository.root,
+        env=_environment(config, repository, remote),
+        stdin=asyncio.subprocess.DEVNULL,
+        stdout=asyncio.subprocess.DEVNULL,
+        stderr=asyncio.subprocess.PIPE,
+        start_new_session=True,
+    )
+    try:
+        _, said = await asyncio.wait_for(git.communicate(), _TIME_LIMIT)
+    except TimeoutError:
+        raise CounselError(f"no answer in {_TIME_LIMIT} s") from None
+    finally:
+        if git.returncode is None:
+            with suppress(ProcessLookupError):
+                os.killpg(git.pid, signal.SIGKILL)
+    if git.returncode:
+        raise CounselError(" ".join(said.decode(errors="replace").split())[:300])
+
+
+def _environment(config: Config, repository: Repository, remote: str) -> dict[str, str]:
+    secret, private = config.secrets.get(config.agent.memory.remote_secret or ""), config.dirs.private
+    # The shell can write ~/.ssh, and so could name a command there for the launcher to run.
+    ssh = ["ssh", "-F", "none", "-o", "BatchMode=yes", "-o", "StrictHostKeyChecking=accept-new"]
+    ssh += ["-o", f'UserKnownHostsFile="{private}/memory-known-hosts"']
+    settings = {}
+    if secret and remote.startswith(("https://", "http://")):
+        login = f"{unquote(urlsplit(remote).username or 'counsel')}:{secret}"
+        settings["http.extraHeader"] = f"Authorization: Basic {base64.b64encode(login.encode()).decode()}"
+    elif secret:
+        key = private / "memory-key"
+        key.touch(0o600)
+        key.write_text(f"{secret}\n", "utf-8")
+        ssh += ["-o", "IdentitiesOnly=yes", "-i", str(key)]
+    inherited = {name: os.environ[name] for name in _INHERITED if name in os.environ}
+    return inherited | repository.environment(**settings) | {"GIT_SSH_COMMAND": shlex.join(ssh)}
