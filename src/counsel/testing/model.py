@@ -26,6 +26,7 @@ class Script:
     lines: deque[Line] = field(default_factory=deque)
     default: Line = echo
     summary: Line = field(default_factory=lambda: say("<summary>Earlier talk.</summary>"))  # for a compaction
+    account_fault: Step | None = None  # a `fail(…)` for counting tokens, which is how `doctor` tries a key
     requests: list[Request] = field(default_factory=list)
     keep: int = 1000  # requests; each holds the whole conversation
     count: int = 0
@@ -52,7 +53,7 @@ class ScriptedModel:
         self.is_down = False
         app = web.Application(client_max_size=_LARGEST_REQUEST)
         app.router.add_post("/{agent}/v1/messages", self._messages)
-        app.router.add_post("/{agent}/v1/messages/count_tokens", _count_tokens)
+        app.router.add_post("/{agent}/v1/messages/count_tokens", self._count_tokens)
         self._server = LoopbackServer(app, port)
 
     def __getitem__(self, agent: str) -> Script:
@@ -64,6 +65,13 @@ class ScriptedModel:
 
     def close(self) -> None:
         self._server.close()
+
+    async def _count_tokens(self, http: web.Request) -> web.Response:
+        if self.is_down:
+            return cut_connection(http)
+        if fault := self[http.match_info["agent"]].account_fault:
+            return web.json_response({"type": "error", "error": fault.error}, status=fault.status)
+        return web.json_response({"input_tokens": len(await http.read()) // 4})
 
     async def _messages(self, http: web.Request) -> web.StreamResponse:
         if self.is_down:
@@ -99,10 +107,6 @@ async def _pass(gate: Gate) -> Line:
 async def _hang_if(hangs: bool) -> None:
     if hangs:
         await asyncio.Event().wait()
-
-
-async def _count_tokens(http: web.Request) -> web.Response:
-    return web.json_response({"input_tokens": len(await http.read()) // 4})
 
 
 def _refusal(request: Request) -> Step | None:
