@@ -10,7 +10,7 @@ from contextlib import closing, suppress
 import sdnotify
 
 from counsel import features
-from counsel.agent import logs, storage
+from counsel.agent import footprint, logs, storage
 from counsel.agent.checks import checked_config, needs_restart
 from counsel.chat.rest import Rest
 from counsel.config.credentials import DISCORD_TOKEN
@@ -87,6 +87,7 @@ class Launcher:
             runtime.events.on(events.Ready, lambda _: self._on_ready(runtime, news))
             for kind in (events.CaughtUp, events.TurnStarted, events.TurnEnded, events.Slept):
                 runtime.events.on(kind, lambda _: self._show_status())
+            runtime.events.on(events.Slept, lambda _: footprint.give_back_memory())
             self._runtime, self._methods.maps[0] = runtime, runtime.control
             try:
                 await runtime.run()

@@ -2,13 +2,13 @@
 
 import argparse
 import asyncio
-import gc
 import logging
 import os
 import sys
 from collections.abc import Sequence
 
 from counsel import __version__
+from counsel.agent.footprint import lean_imports
 from counsel.agent.logs import start_logging
 from counsel.config.paths import Paths
 from counsel.core.errors import CounselError, leaves
@@ -38,11 +38,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
 
 
 def _run(name: str, redactor: Redactor) -> None:
-    # Collecting during the imports finds nothing, and takes a tenth of the start.
-    gc.disable()
-    from counsel.agent.launcher import Launcher
+    with lean_imports():
+        from counsel.agent.launcher import Launcher
 
-    launcher = Launcher(Paths.find(), name, redactor)
-    gc.freeze()
-    gc.enable()
+        launcher = Launcher(Paths.find(), name, redactor)
     asyncio.run(launcher.run())

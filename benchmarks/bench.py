@@ -1,0 +1,111 @@
+"""Measures Counsel against its targets, beside the least bridge that answers a message."""
+
+import argparse
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from statistics import median
+from typing import NamedTuple
+
+from benchmarks import chart, scale
+from benchmarks.duel import Duel
+from benchmarks.gauges import percentile
+from counsel.testing import Team
+
+_FLAT = 1.25  # the most that a time or size may grow by, at ten times the entries
+
+
+class Row(NamedTuple):
+    what: str
+    figure: str
+    target: str
+    is_met: bool
+    pair: tuple[float, float, str] | None = None  # Counsel, the floor and their unit, for the chart
+
+
+@contextmanager
+def scratch_team() -> Iterator[Team]:
+    with tempfile.TemporaryDirectory(prefix="counsel-bench-") as home, Team(Path(home), forked=False) as team:
+        yield team
+
+
+def beside(what: str, ours: float, floor: float, *, ratio: float = 0, limit: float = 0) -> Row:
+    figure = f"{ours * 1000:.0f} ms; floor {floor * 1000:.0f} ms; {ours / floor:.2f} ×"
+    target = f"{ratio} × the floor" if ratio else f"{limit} s"
+    return Row(what, figure, target, ours <= (limit or ratio * floor), (ours * 1000, floor * 1000, "ms"))
+
+
+def duel() -> Iterator[Row]:
+    with scratch_team() as team:
+        sides = Duel(team)
+        try:
+            starts, cold, warm, asleep = sides.starts(9), sides.cold(9), sides.warm(200), sides.asleep(120)
+        finally:
+            sides.floor.kill()
+    yield beside("message to reply, p50", median(warm.counsel), median(warm.floor), ratio=1.3)
+    yield beside("message to reply, p99", percentile(warm.counsel, 99), percentile(warm.floor, 99), ratio=2)
+    yield beside("start to ready", median(starts.counsel), median(starts.floor), ratio=1.3)
+    yield beside("first reply after sleep", median(cold.counsel), median(cold.floor), limit=0.7)
+    rss, floor = asleep["rss"], asleep["floor_rss"]
+    yield Row(
+        "asleep: RSS", f"{rss:.0f} MiB; floor {floor:.0f} MiB", "100 MiB", rss <= 100, (rss, floor, "MiB")
+    )
+    figure = f"{asleep['cpu_percent']:.3f}% of a core; {asleep['calls']} model calls"
+    yield Row("asleep: work", figure, "0.1%; none", asleep["cpu_percent"] < 0.1 and not asleep["calls"])
+
+
+def prompt() -> Iterator[Row]:
+    with scratch_team() as team:
+        share = scale.share_of_request(team)
+    figure = f"{share['bytes']} bytes, about {share['tokens']:.0f} tokens; "
+    figure += "byte-stable" if share["is_stable"] else "changes"
+    yield Row(
+        "own share of a request",
+        figure,
+        "2,500 tokens; stable",
+        share["tokens"] <= 2500 and share["is_stable"],
+    )
+
+
+def crowd() -> Iterator[Row]:
+    with scratch_team() as team:
+        found = scale.crowd(team, size=20, busy=5, rounds=60)
+    figure = f"{found['answered']} of {found['sent']} answered; p99 {found['p99'] * 1000:.0f} ms; "
+    figure += f"RSS {found['rss']:.0f} MiB, PSS {found['pss']:.0f} MiB"
+    yield Row("20 agents, 5 busy", figure, "all answered", found["answered"] == found["sent"])
+
+
+def grown(what: str, before: float, after: float, unit: str) -> Row:
+    return Row(what, f"{before:.1f} → {after:.1f} {unit}", f"flat ({_FLAT} ×)", after <= before * _FLAT)
+
+
+def messages() -> Iterator[Row]:
+    with scratch_team() as team:
+        few, many = scale.after_messages(team, (1000, 10_000))
+    yield grown("1,000 → 10,000 messages: reply", few["p50"] * 1000, many["p50"] * 1000, "ms")
+    yield grown("1,000 → 10,000 messages: launcher", few["rss"], many["rss"], "MiB")
+
+
+PARTS = {part.__name__: part for part in (duel, prompt, crowd, messages)}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS))
+    parser.add_argument("--chart", type=Path, help="draw Counsel beside the floor into this SVG file")
+    options, rows = parser.parse_args(), []
+    print("| | measured | target | |\n|---|---|---|---|")
+    for name in options.only:
+        for row in PARTS[name]():
+            print(
+                f"| {row.what} | {row.figure} | {row.target} | {'met' if row.is_met else 'missed'} |",
+                flush=True,
+            )
+            rows.append(row)
+    if options.chart:
+        options.chart.write_text(chart.draw({row.what: row.pair for row in rows if row.pair}), "utf-8")
+
+
+if __name__ == "__main__":
+    main()

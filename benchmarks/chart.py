@@ -1,0 +1,18 @@
+"""Counsel beside the floor, as pairs of bars. Each pair has its own scale."""
+
+_LEFT, _LONGEST, _ROW = 190, 340, 46
+_SIDES = (("Counsel", "#5865f2"), ("floor", "#9aa0a6"))
+
+
+def draw(pairs: dict[str, tuple[float, float, str]]) -> str:
+    parts = []
+    for index, (what, (*values, unit)) in enumerate(pairs.items()):
+        top = 14 + index * _ROW
+        parts.append(f'<text x="{_LEFT - 10}" y="{top + 21}" text-anchor="end">{what}</text>')
+        for line, (value, (side, colour)) in enumerate(zip(values, _SIDES, strict=True)):
+            width, y = round(_LONGEST * value / max(values)), top + 17 * line
+            parts.append(f'<rect x="{_LEFT}" y="{y}" width="{width}" height="15" fill="{colour}"/>')
+            parts.append(f'<text x="{_LEFT + width + 6}" y="{y + 12}">{side} {value:.0f} {unit}</text>')
+    size = f'width="660" height="{16 + len(pairs) * _ROW}"'
+    head = f'<svg xmlns="http://www.w3.org/2000/svg" {size} font-family="sans-serif" font-size="13">'
+    return "\n".join([head, f'<rect {size} fill="white"/>', *parts, "</svg>\n"])
