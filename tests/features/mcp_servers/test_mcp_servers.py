@@ -84,7 +84,7 @@ def test_stdio_and_http_servers_serve_the_agent_though_another_fails(team, wiki)
 def test_skills_and_plugins_come_from_the_config_folder_and_follow_its_changes(team):
     team.write("skills/brew/SKILL.md", "\ufeff" + SKILL.format("brew", "Steep it.").replace("\n", "\r\n"))
     team.write("skills/unlisted/SKILL.md", SKILL.format("juggle", "Throw."))
-    team.write("plugins/kit/.claude-plugin/plugin.json", json.dumps({"name": "kit"}))
+    team.write("plugins/kit/.claude-plugin/plugin.json", "\ufeff" + json.dumps({"name": "kit"}))
     team.write("plugins/kit/skills/saw/SKILL.md", SKILL.format("saw", "Saw slowly."))
     alpha = team.add("alpha", skills=["brew"], plugins=["kit"]).start()
     alpha.model.will(use("Skill", skill="brew"), use("Skill", skill="kit:saw"), say("done"))
@@ -113,7 +113,10 @@ def test_check_refuses_what_would_leak_or_fail_in_silence(team):
         (_server(command="x", args=["--key=${KEY}"]), r"s\.args\[0\]: \$\{KEY\} is a secret"),
         (_server(command="x", args=["${V}"]) | {"secret_env": {"V": "key"}}, "every user of this host"),
         (_server(command="x", env={"A": "${DISCORD_TOKEN}"}), "is the bot's token"),
-        (_server(command="x", env={"A": "${OTHER_KEY}", "B": "${B:-b}"}), "^[^\n]*Store other-key[^\n]*$"),
+        (
+            _server(command="x", env={"A": "${OTHER_KEY}", "B": "${B:-b}"}),
+            "^[^\n]*set-secret other-key[^\n]*$",
+        ),
         (_server(url="http://127.0.0.1/", headers={"Authorization": "Bearer abc"}), "looks like a secret"),
         (_server(command="x", url="http://127.0.0.1/"), "give a stdio server command"),
         (_server(type="http"), "url and headers"),

@@ -54,6 +54,11 @@ def hang() -> None:
     threading.Event().wait()
 
 @tool(timeout=0.05)
+async def dawdle() -> None:
+    """Wait."""
+    await asyncio.Event().wait()
+
+@tool(timeout=0.05)
 async def block() -> None:
     """Never yield to the loop."""
     time.sleep(1000)
@@ -134,12 +139,13 @@ def test_types_make_the_schema_and_every_failure_is_a_tool_error(team):
         ("book", {"slot": {"day": "soon"}}, "Invalid arguments for book. slot.day"),
         ("announce", {"text": "x", "chat_id": "general"}, "not a chat id"),
         ("fail", {"how": "exit"}, r"tools/kit.py:\d+: SystemExit: 3"),
-        ("fail", {"how": "cancel"}, "CancelledError"),
+        ("fail", {"how": "cancel"}, "cancelled by its own code"),
         ("fail", {"how": "kindly"}, r"^Not today\.$"),
         ("fail", {"how": "key"}, r"ValueError: \[secret\]"),
         ("fail", {"how": "other-key"}, "No secret is called other-key"),
         *[("hang", {}, "timed out after 0.05 s")] * 16,
         ("hang", {}, "16 calls of hang are still running"),
+        ("dawdle", {}, "timed out"),
         ("block", {}, "timed out"),
     ]:
         with pytest.raises(CounselError, match=error):

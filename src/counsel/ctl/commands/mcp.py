@@ -1,4 +1,5 @@
 import os
+import signal
 
 import click
 
@@ -33,4 +34,5 @@ def command(name: str, channel: bool) -> None:
         # A thread may still wait on the launcher, which must see at once that the client has left.
         os._exit(0)
 
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # a read of stdin cannot be cancelled
     asyncio.run(serve())

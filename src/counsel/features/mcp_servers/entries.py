@@ -69,5 +69,5 @@ def _fault(config: Config, reference: re.Match[str], *, in_argv: bool) -> str | 
     is_known = is_secret or reference["default"] or name in sandbox.environment(config)
     # Without sudo, `check` cannot see the secrets.
     if config.secrets and not is_known:
-        return f"is neither a secret nor a variable of `env`. Store {secret} with: counselctl set-secret"
+        return f"is neither a secret nor a variable of `env`. Store it with: counselctl set-secret {secret}"
     return None

@@ -24,7 +24,7 @@ class CallContext:
 
     def secret(self, name: str) -> str:
         if (value := self._runtime.config.secrets.get(name)) is None:
-            raise ToolError(f"No secret is called {name}. An operator can store it: counselctl set-secret")
+            raise ToolError(f"No secret is called {name}. Store it with: counselctl set-secret {name}")
         return value
 
     def post(

@@ -35,6 +35,10 @@ async def run_tool(tool: OwnTool, arguments: Json) -> Any:
         text = f"{tool.name} timed out after {tool.options.timeout:g} s. It may have done part of its work."
         log("tool", text, logging.WARNING, tool=tool.name)
         raise ToolError(text) from None
+    except asyncio.CancelledError:
+        if (caller := asyncio.current_task()) and caller.cancelling():
+            raise
+        raise ToolError(f"{tool.name} was cancelled by its own code.") from None
 
 
 @cache
@@ -73,7 +77,7 @@ def _as_tool_error(tool: OwnTool) -> Iterator[None]:
         yield
     except CounselError:
         raise
-    except BaseException as error:  # even a sys.exit() or a cancellation ends only this call
+    except (Exception, SystemExit, KeyboardInterrupt) as error:
         text = f"{tool.name} failed at {describe_failure(error, tool.path)}"
         log("tool", text, logging.ERROR, tool=tool.name)
         raise ToolError(text) from None
