@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from counsel.core.envelope import escape, shorten, tag
+from counsel.core.envelope import escape, tag
+from counsel.core.splitting import fit, units
 from counsel.features.memory import layout
 from counsel.features.memory.entries import Entry, choose, parse
 
@@ -43,12 +44,12 @@ def read_sections(root: Path, agent: str, mask: Callable[[str], str]) -> list[Se
 
 
 def compose(sections: Sequence[Section], size: int) -> Briefing:
-    """At most `size` characters."""
+    """At most `size` UTF-16 units, which is how Claude Code counts."""
     sections = [section for section in sections if section.entries]
     rooms = dict(_share(sections, size - _FRAME * len(sections)))
     parts, left_out = [], []
     for section in sections:
-        text, missing = fit(section.entries, rooms[section.name])
+        text, missing = listed(section.entries, rooms[section.name])
         facts = {"section": section.name, "file": section.file}
         parts.append(tag(TAG, f"\n{text}", facts | ({"left_out": str(missing)} if missing else {})))
         if missing and section.can_be_condensed:
@@ -56,14 +57,15 @@ def compose(sections: Sequence[Section], size: int) -> Briefing:
     return Briefing("\n".join(parts), "; ".join(left_out))
 
 
-def fit(entries: Sequence[Entry], room: int) -> tuple[str, int]:
+def listed(entries: Sequence[Entry], room: int) -> tuple[str, int]:
     """As many as fit, and the number that do not. Where room is short, none takes over half of it."""
     longest = room if _length(entries) <= room else room // 2 - 1
 
     def line(entry: Entry) -> str:
-        return shorten(escape(entry.source.rstrip()), longest) + "\n"
+        text = escape(entry.source.rstrip())
+        return f"{text}\n" if units(text) <= longest else f"{fit(text, longest - 1)}…\n"
 
-    chosen = choose(entries, room, lambda entry: len(line(entry)))
+    chosen = choose(entries, room, lambda entry: units(line(entry)))
     return "".join(map(line, chosen)), len(entries) - len(chosen)
 
 
@@ -77,4 +79,4 @@ def _share(sections: Sequence[Section], room: int) -> Iterator[tuple[str, int]]:
 
 
 def _length(entries: Sequence[Entry]) -> int:
-    return len(escape("".join(entry.source for entry in entries)))
+    return units(escape("".join(entry.source for entry in entries)))

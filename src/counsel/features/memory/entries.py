@@ -23,8 +23,8 @@ OPERATOR = "operator"  # the author of what has no stamp
 ID = re.compile(r"m[0-9a-f]{10}")
 
 _STAMP = re.compile(rf"[-*+] \[(\d{{4}}-\d\d-\d\dT\d\d:\d\dZ) ([^\s\]]+) ({ID.pattern})\] ?")
-_BULLET = re.compile(r"[-*+] ")
-_OPENS_A_BLOCK = re.compile(r"(?:[-*+]|#{1,6}|\d{1,9}[.)]) ")
+_BULLET = re.compile(r"[-*+]\s")
+_OPENS_A_BLOCK = re.compile(r"(?:[-*+]|#{1,6}|\d{1,9}[.)])\s")
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f\ud800-\udfff]")
 
 

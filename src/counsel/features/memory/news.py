@@ -16,7 +16,7 @@ from counsel.core.errors import CounselError
 from counsel.core.log import log
 from counsel.core.types import MAIN_CONVERSATION, Wake
 from counsel.features.memory import layout
-from counsel.features.memory.briefing import TAG, fit
+from counsel.features.memory.briefing import TAG, listed
 from counsel.features.memory.entries import Entry, one_line
 from counsel.features.memory.service import EntryWritten
 from counsel.features.memory.store import Memory
@@ -103,6 +103,6 @@ class News:
 def _told(what: str, entries: Sequence[Entry]) -> str:
     if not entries:
         return ""
-    text, missing = fit(entries, _ROOM)
+    text, missing = listed(entries, _ROOM)
     more = f"{missing} more are left out; `recall` finds what is still true.\n" if missing else ""
     return tag(TAG, f"\n{text}{more}", {"section": "shared", "news": what})

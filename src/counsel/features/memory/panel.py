@@ -20,7 +20,8 @@ UNDO = "memory-undo"
 
 _CHANGES_READ = 200
 _SHOWN = 5
-_NOTES_SHOWN = 2  # they are frequent, and would crowd out the facts
+_ROUTINE = ("note", "task")
+_ROUTINE_SHOWN = 2  # they are frequent, and would crowd out the facts
 
 
 class Panel:
@@ -57,14 +58,16 @@ class Panel:
         for change in changes:
             if (hit := hits.get(change.entry)) and change.summary.endswith(one_line(hit.text)):
                 del hits[hit.id]
-                if _kind(hit) != "note" or sum(_kind(other) == "note" for _, other in shown) < _NOTES_SHOWN:
+                if _kind(hit) not in _ROUTINE or sum(_kind(h) in _ROUTINE for _, h in shown) < _ROUTINE_SHOWN:
                     shown.append((change, hit))
         return shown[:_SHOWN]
 
 
 def _kind(hit: Hit) -> str:
-    if layout.owner(hit.file) is None:
+    if (agent := layout.owner(hit.file)) is None:
         return "shared"
+    if hit.file == layout.tasks(agent):
+        return "task"
     return "self" if "self_persona/" in hit.file else "note"
 
 

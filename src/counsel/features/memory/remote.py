@@ -13,6 +13,7 @@ from counsel.core.errors import CounselError
 from counsel.features.memory.repository import Repository
 
 _TIME_LIMIT = 120
+_KEY_FILE = "memory-key"  # ssh takes a key only from a file
 _INHERITED = ("HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy", "SSL_CERT_FILE")
 
 
@@ -31,11 +32,12 @@ async def push(config: Config, repository: Repository, remote: str) -> None:
     except TimeoutError:
         raise CounselError(f"no answer in {_TIME_LIMIT} s") from None
     finally:
+        (config.dirs.private / _KEY_FILE).unlink(missing_ok=True)
         if git.returncode is None:
             with suppress(ProcessLookupError):
                 os.killpg(git.pid, signal.SIGKILL)
     if git.returncode:
-        raise CounselError(" ".join(said.decode(errors="replace").split())[:300])
+        raise CounselError(" ".join(said.decode(errors="replace").split())[:300].rstrip("."))
 
 
 def _environment(config: Config, repository: Repository, remote: str) -> dict[str, str]:
@@ -48,7 +50,7 @@ def _environment(config: Config, repository: Repository, remote: str) -> dict[st
         login = f"{unquote(urlsplit(remote).username or 'counsel')}:{secret}"
         settings["http.extraHeader"] = f"Authorization: Basic {base64.b64encode(login.encode()).decode()}"
     elif secret:
-        key = private / "memory-key"
+        key = private / _KEY_FILE
         key.touch(0o600)
         key.write_text(f"{secret}\n", "utf-8")
         ssh += ["-o", "IdentitiesOnly=yes", "-i", str(key)]
