@@ -34,6 +34,7 @@ def setup(runtime: Runtime) -> None:
             {"type": _INTEGER, "name": REVOKE, "description": "The number of a saved rule to take back"}
         ],
     )
+    runtime.awaiting.append(desk.is_awaited_in)
     runtime.status_fields["approvals"] = desk.pending
     runtime.control |= {"approvals": listing.own, "approvals_revoke": listing.revoke}
 

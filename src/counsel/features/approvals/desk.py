@@ -21,7 +21,7 @@ from counsel.core.splitting import fit
 from counsel.core.types import Json, Wake, is_snowflake
 from counsel.features.approvals import cards
 from counsel.features.approvals.store import PREFIX, Request, Requests, SavedRules
-from counsel.runtime.board import Board
+from counsel.runtime.board import Board, BoardChanged
 from counsel.runtime.events import ChunkSettled, EntryChanged, Ready, TurnEnded
 from counsel.runtime.runtime import Runtime
 from counsel.runtime.turn import Turn
@@ -68,6 +68,14 @@ class Desk:
         config = self._runtime.config
         return not {*config.team.owners, *config.agent.approvers}.isdisjoint({user_id, *roles})
 
+    def is_awaited_in(self, chat_id: str) -> bool:
+        """Whether a request from that chat is open, or its answer has yet to reach the model."""
+        queued = (entry.wake for entry in self._runtime.inbox.in_state(State.WAITING))
+        answers = (wake for wake in queued if wake.key.startswith(f"{PREFIX}:"))
+        return any(r.chat_id == chat_id for r in self.requests.open()) or any(
+            wake.chat_id == chat_id for wake in answers
+        )
+
     async def show(
         self, call: PermissionRequest, conversation: str | None, chat_id: str, turn: Turn | None
     ) -> Request:
@@ -103,6 +111,10 @@ class Desk:
         answer = asyncio.get_running_loop().create_future()
         self.waiters[request.id] = Waiter(answer, turn)
         answer.add_done_callback(lambda _: self.waiters.pop(request.id, None))
+        if turn:
+            awaited = turn.data.setdefault("awaited_answers", set())  # for what shows the turn's progress
+            awaited.add(answer)
+            answer.add_done_callback(awaited.discard)
         if seconds is not None:
             self._runtime.timers.set(_WAIT, request.id, clock.now() + seconds)
         return answer
@@ -170,6 +182,7 @@ class Desk:
         Board(config.paths).publish(
             config.name, "approvals", {"pending": self.pending(), "rules": self.saved()}
         )
+        self._runtime.events.emit(BoardChanged())
 
     def _masked(self, request: Request) -> Request:
         return replace(request, input=self._runtime.redactor.mask_json(request.input))
