@@ -50,9 +50,9 @@ def run(
     command: Sequence[str | Path], *, check: bool = True, **options: Any
 ) -> "subprocess.CompletedProcess[str]":
     """Its output is captured, unless `capture_output=False`. A failure is raised with what it said."""
-    options = {"capture_output": True, "text": True, "errors": "replace"} | options
+    defaults: dict[str, Any] = {"capture_output": True, "text": True, "errors": "replace"}
     try:
-        done: subprocess.CompletedProcess[str] = subprocess.run(command, **options)
+        done: subprocess.CompletedProcess[str] = subprocess.run(command, **defaults | options)
     except FileNotFoundError as error:
         raise CounselError(f"{error.filename} is missing. Install it, and try again.") from None
     if check and done.returncode:
@@ -139,8 +139,8 @@ def run_as(
 ) -> "subprocess.CompletedProcess[str]":
     """`run` as the agent's user. Give it an `env`: the default has only PATH, LANG and the agent's HOME."""
     env = {"PATH": os.defpath, "LANG": "C.UTF-8", "HOME": str(paths.agent(name).home)}
-    options = {"env": env, "cwd": "/", "umask": _UMASK} | _identity(paths, name) | options
-    return run(command, **options)
+    defaults: dict[str, Any] = {"env": env, "cwd": "/", "umask": _UMASK}
+    return run(command, **defaults | _identity(paths, name) | options)
 
 
 def call_as(paths: Paths, name: str, function: Callable[[], Any]) -> Any:
