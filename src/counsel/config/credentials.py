@@ -1,6 +1,7 @@
 """Secrets: one file each, for the team or for one agent."""
 
 import os
+import re
 from pathlib import Path
 
 from counsel.config.files import read_text
@@ -9,6 +10,18 @@ from counsel.core.errors import ConfigError
 
 DISCORD_TOKEN = "discord-token"
 ANTHROPIC_KEY = "anthropic-key"
+
+_TOKEN_LABEL = re.compile(r"\A(export +)?[A-Z_]*(TOKEN|KEY) *[=:]")
+_PASTE_MARGIN = " \t\r\n\u00a0\u200b\ufeff\"'`‘’“”"
+
+
+def secret_path(paths: Paths, agent: str | None, name: str) -> Path:
+    """Where an agent's secret is kept, or the team's."""
+    return _folder(paths, agent) / name
+
+
+def _folder(paths: Paths, agent: str | None) -> Path:
+    return paths.credentials / "agents" / agent if agent else paths.credentials / "team"
 
 
 def secret_files(paths: Paths, agent: str) -> dict[str, Path]:
@@ -21,7 +34,7 @@ def secret_files(paths: Paths, agent: str) -> dict[str, Path]:
             for path in Path(loaded).glob(f"{prefix}*")
         }
     found: dict[str, Path] = {}
-    for folder in (paths.credentials / "team", paths.credentials / "agents" / agent):
+    for folder in (_folder(paths, None), _folder(paths, agent)):
         try:
             found |= {path.name: path for path in folder.iterdir() if path.is_file()}
         except FileNotFoundError:
@@ -34,6 +47,8 @@ def secret_files(paths: Paths, agent: str) -> dict[str, Path]:
 def load_secrets(paths: Paths, agent: str) -> dict[str, str]:
     secrets, problems = {}, list[str]()
     for name, path in secret_files(paths, agent).items():
+        if name.startswith(".") or name.endswith("~"):
+            continue  # left by an editor
         try:
             secrets[name] = read_text(path)
             if name in (DISCORD_TOKEN, ANTHROPIC_KEY):
@@ -41,7 +56,7 @@ def load_secrets(paths: Paths, agent: str) -> dict[str, str]:
         except ConfigError as error:
             problems.extend(error.problems)
     if not problems and DISCORD_TOKEN not in secrets:
-        wanted = paths.credentials / "agents" / agent / DISCORD_TOKEN
+        wanted = secret_path(paths, agent, DISCORD_TOKEN)
         problems.append(f"{wanted}: missing. Store the bot's token with: counselctl set-token {agent}")
     if problems:
         raise ConfigError(*problems)
@@ -50,7 +65,7 @@ def load_secrets(paths: Paths, agent: str) -> dict[str, str]:
 
 def clean_token(text: str, source: str) -> str:
     """A token or key without what a paste brings along."""
-    token = text.strip().strip("\"'").removeprefix("Bot ")
+    token = _TOKEN_LABEL.sub("", text.strip(_PASTE_MARGIN)).strip(_PASTE_MARGIN).removeprefix("Bot ")
     if not token or not token.isascii() or not token.isprintable() or " " in token:
         raise ConfigError(f"{source}: expected the token alone, on one line. Paste it again.")
     return token

@@ -1,5 +1,6 @@
 """Reads and writes the files that an operator keeps."""
 
+import json
 import os
 import tempfile
 from contextlib import suppress
@@ -22,11 +23,25 @@ def read_bytes(path: Path, limit: int = CONFIG_BYTES) -> bytes:
     return data
 
 
+def decode(data: bytes, source: object) -> str:
+    """UTF-8, or the UTF-16 that PowerShell writes. A byte order mark is dropped."""
+    with suppress(UnicodeError):
+        text = data.decode(json.detect_encoding(data))
+        if b"\0" not in text.encode():
+            return text
+    raise ConfigError(f"{source}: not UTF-8 text. Save it as plain text with the encoding UTF-8.")
+
+
+def read_source(path: Path) -> str:
+    """With its own line ends and margins."""
+    return decode(read_bytes(path), path)
+
+
 def read_text(path: Path) -> str:
-    try:
-        text = read_bytes(path).decode("utf-8-sig")
-    except UnicodeDecodeError:
-        raise ConfigError(f"{path}: not UTF-8 text. Save it with the encoding UTF-8.") from None
+    return tidy(read_source(path))
+
+
+def tidy(text: str) -> str:
     return "\n".join(text.splitlines()).strip()
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import yaml
 
-from counsel.config.files import read_bytes
+from counsel.config.files import read_source
 from counsel.core.errors import ConfigError
 from counsel.core.types import Json
 
@@ -37,10 +37,10 @@ class Document:
 
 
 def load_yaml(path: Path, name: str | None = None) -> Document:
-    return parse_yaml(read_bytes(path), name or str(path))
+    return parse_yaml(read_source(path), name or str(path))
 
 
-def parse_yaml(source: bytes | str, name: str) -> Document:
+def parse_yaml(source: str, name: str) -> Document:
     try:
         root = yaml.compose(source, yaml.SafeLoader)
     except yaml.MarkedYAMLError as error:

@@ -16,13 +16,17 @@ def command(name: str | None) -> None:
     Every problem is listed with its file and line. Exits 78 if there is one.
     """
     from counsel.agent.checks import checked_config
+    from counsel.config.files import read_source
     from counsel.config.load import load_team
     from counsel.config.paths import check_name
+    from counsel.ctl.setup.applying import rehearse
 
     paths, problems = Paths.find(), list[str]()
     with_secrets = os.access(paths.credentials, os.X_OK) or not os.path.exists(paths.credentials)
     names = [name] if name else sorted(path.stem for path in paths.agent_files())
-    if not names:
+    if not names and paths.team_file.exists():
+        rehearse(paths, read_source(paths.team_file))  # the first `add-agent` fills in the ids
+    elif not names:
         load_team(paths)
     for agent in dict.fromkeys(names):
         try:

@@ -1,0 +1,40 @@
+import sys
+
+import click
+
+from counsel.config.paths import Paths
+from counsel.ctl.agents import agent_argument
+from counsel.ctl.output import say
+
+
+@click.command()
+@agent_argument()
+@click.option("--console", is_flag=True, help="Sign in to the Anthropic Console, which bills by use.")
+@click.option("--sso", is_flag=True, help="Sign in through your organisation.")
+@click.option("--status", is_flag=True, help="Only show who is signed in. Exits 1 if nobody is.")
+@click.option("--logout", is_flag=True, help="Sign out.")
+def command(name: str, console: bool, sso: bool, status: bool, logout: bool) -> None:
+    """Sign an agent in to Claude.
+
+    Runs Claude Code's own sign-in as that agent. Claude Code keeps the result in the agent's home.
+    An API key overrides a sign-in.
+    """
+    from counsel.agent.checks import checked_config
+    from counsel.config.credentials import ANTHROPIC_KEY, secret_files
+    from counsel.ctl import host
+    from counsel.ctl.setup.confined import run_claude
+
+    if status + logout + (console or sso) > 1:
+        raise click.UsageError("--status and --logout each go alone.")
+    paths = Paths.find()
+    config = checked_config(paths, name, with_secrets=False)
+    host.prepare_agent(paths, name)
+    key = secret_files(paths, name).get(ANTHROPIC_KEY)
+    if key and not logout and config.agent.env.get("ANTHROPIC_API_KEY") != "":
+        remedy = f"counselctl set-key {name} --remove"
+        if key.parent.name == "team":
+            remedy = f"counselctl add-agent {name} --env ANTHROPIC_API_KEY="
+        say(f"The API key in {key} overrides a sign-in. For {name} to use its sign-in, run: {remedy}")
+    verb = "status" if status else "logout" if logout else "login"
+    flags = ["--text"] * status + ["--console"] * console + ["--sso"] * sso
+    sys.exit(run_claude(config, "auth", verb, *flags))

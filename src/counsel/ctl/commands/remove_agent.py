@@ -1,0 +1,56 @@
+import shutil
+
+import click
+
+from counsel.config.paths import Paths, check_name
+from counsel.core.errors import CounselError
+from counsel.ctl.output import say
+
+
+def _complete(_context: click.Context, _parameter: click.Parameter, start: str) -> list[str]:
+    return [name for name in Paths.find().agent_names() if name.startswith(start)]
+
+
+@click.command()
+@click.argument("name", shell_complete=_complete)
+@click.option("--purge", is_flag=True, help="Also delete its config, secrets, history, workspace and user.")
+@click.option("--yes", "-y", is_flag=True, help="Purge without asking.")
+def command(name: str, purge: bool, yes: bool) -> None:
+    """Stop an agent and take it off the team.
+
+    Its data stays, and `add-agent` brings it back. Its bot, its channel and what it wrote to the
+    team's memory stay even after --purge.
+    """
+    from counsel.ctl import host
+    from counsel.ctl.setup.applying import is_running, tell_teammates
+    from counsel.ctl.setup.asking import Asker
+    from counsel.ctl.setup.drafts import removed_file
+
+    paths, name = Paths.find(), check_name(name.lower())
+    host.require_root(paths)
+    file, kept, state = paths.agent_file(name), removed_file(paths, name), paths.agent(name).root
+    credentials = paths.credentials / "agents" / name
+    if not any(path.exists() for path in (file, kept, state, credentials)):
+        raise CounselError(f"There is no agent called {name}. See: counselctl status")
+    if purge and not (
+        yes or Asker().confirm(f"Delete {name}'s config, secrets and {state} for good?", False)
+    ):
+        raise CounselError("Nothing was changed. To purge without a question, add --yes.")
+    if host.has_systemd(paths) and host.unit_property(paths, name, "LoadState") != "not-found":
+        host.systemctl(paths, "disable", "--now", host.unit(name))
+        host.systemctl(paths, "reset-failed", host.unit(name), check=False)
+    if is_running(name):
+        raise CounselError(f"{name} runs in the foreground. Stop its counsel-agent, and try again.")
+    if file.exists():
+        file.replace(kept)
+    tell_teammates(paths)
+    if purge:
+        host.purge_agent(paths, name)
+        if credentials.exists():
+            shutil.rmtree(credentials)
+        kept.unlink(missing_ok=True)
+        say(f"Deleted {name}. Delete its bot at https://discord.com/developers/applications")
+    else:
+        say(
+            f"Removed {name}. Its data stays in {state}, and this brings it back: counselctl add-agent {name}"
+        )

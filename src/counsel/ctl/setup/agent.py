@@ -1,0 +1,203 @@
+"""`add-agent`: ask everything, then make it all or nothing. A second run changes only what differs."""
+
+import shlex
+from dataclasses import replace
+
+from counsel.agent.checks import checked_config
+from counsel.chat import links
+from counsel.config.credentials import ANTHROPIC_KEY, DISCORD_TOKEN
+from counsel.config.load import Config, read_persona
+from counsel.config.paths import Paths, check_name
+from counsel.config.values import parse_id
+from counsel.core.errors import ConfigError, CounselError
+from counsel.ctl import host
+from counsel.ctl.output import say
+from counsel.ctl.setup import applying, joining, secrets
+from counsel.ctl.setup.asking import Asker
+from counsel.ctl.setup.bot import MANAGE_CHANNELS, Bot, connect, ids_of_others
+from counsel.ctl.setup.changes import Changes, all_or_nothing
+from counsel.ctl.setup.drafts import Draft, as_list, removed_file
+from counsel.ctl.setup.home_channel import Home, HomeFinder
+from counsel.ctl.setup.options import AgentFlags, TeamFlags, server_id
+from counsel.ctl.setup.roles import role_in, roles
+from counsel.ctl.setup.team import has_account, take_key
+
+
+class AgentSetup:
+    def __init__(self, paths: Paths, name: str, asker: Asker, team: TeamFlags, flags: AgentFlags) -> None:
+        self._paths, self._name, self._asker = paths, check_name(name), asker
+        self._team_flags, self._flags = team, flags
+        host.require_root(paths)
+        self._team, self._agent = Draft.of_team(paths), Draft.of_agent(paths, name)
+        self._is_new = not self._agent.path.exists()
+        self._uses_unit = flags.start and host.has_systemd(paths)
+
+    def run(self) -> None:
+        self._take_flags()
+        with connect(self._team) as bot:
+            self._log_in(bot)
+            finder = HomeFinder(bot, self._join(bot), self._asker, self._flags)
+            home = self._choose_home(finder)
+            self._choose_persona()
+            is_key_needed = self._is_new and not has_account(self._paths, self._team, self._agent)
+            key = take_key(self._asker, self._team_flags, is_needed=is_key_needed)
+            before = {name: applying.inspect(self._paths, name) for name in self._affected(key)}
+            with all_or_nothing() as changes:
+                if home:
+                    self._agent.set(("home_channel",), finder.create(home, changes))
+                config = self._write(changes, bot.token, key)
+                is_started = self._uses_unit and self._start(changes)
+            for path in filter(lambda path: path.exists(), changes.files):
+                say(f"Saved {path}")
+            if self._is_new:
+                self._say_hello(bot, config)
+        if changes.files:
+            fresh = {self._name} if is_started or self._is_new else set()
+            for failure in applying.update(self._paths, {n: c for n, c in before.items() if n not in fresh}):
+                say(failure)
+            applying.tell_teammates(self._paths, but={self._name, *before})
+        if not (changes.files or is_started):
+            say(f"{self._name} is set up already. Nothing to change.")
+        else:
+            self._say_what_next(config, lacks_account=is_key_needed and not key)
+
+    def _take_flags(self) -> None:
+        """All that can be found wrong before a token is pasted, since Discord shows it only once."""
+        team, flags = self._team, self._team_flags
+        if flags.key_file == "-" == self._flags.token_file:
+            raise CounselError("Only one secret can come from stdin. Give the other in a file.")
+        self._agent.set_agent_keys(self._flags)
+        team.set_team_keys(replace(flags, server=None if team.get("server") else flags.server, owners=()))
+        applying.rehearse(self._paths, team.text, self._name, self._agent.text)
+        if flags.server and flags.server != server_id(team.get("server")):
+            raise CounselError(
+                "The team is on another server. Move all of it with: counselctl setup --server ID"
+            )
+        owners = as_list(team.get("owners"))
+        if added := [owner for owner in dict.fromkeys(flags.owners) if owner not in map(parse_id, owners)]:
+            team.set(("owners",), [*owners, *added])
+        if self._uses_unit and host.unit_property(self._paths, self._name, "LoadState") == "not-found":
+            command = "counselctl install" + " --user" * (self._paths.mode == "user")
+            raise CounselError(f"Counsel's units are not installed. Run `{command}` first.")
+
+    def _log_in(self, bot: Bot) -> None:
+        paths, name, file = self._paths, self._name, self._flags.token_file
+        if not file and (token := secrets.stored(paths, name, DISCORD_TOKEN)):
+            try:
+                joining.log_in(bot, paths, name, token)
+            except ConfigError as error:
+                say(f"The token that is stored for {name} does not work. {error}")
+                token = None
+        if file or not token:
+            if self._asker.is_interactive and not file:
+                say(joining.PORTAL_STEPS.format(name=name))
+            secrets.take(self._asker, file, "Bot token", lambda text: joining.log_in(bot, paths, name, text))
+        known = self._agent.get("bot_id") and parse_id(self._agent.get("bot_id"))
+        if known and known != bot.id and not self._is_new:
+            raise CounselError(
+                f"{name} exists, with another bot than {bot.name}. Choose another name, "
+                f"or change its bot with: counselctl set-token {name} --new-bot"
+            )
+        if known != bot.id:
+            self._agent.set(("bot_id",), bot.id)
+        joining.require_intent(bot, self._asker, self._flags.wait)
+
+    def _join(self, bot: Bot) -> str:
+        team = self._team
+        permissions = links.CHAT_PERMISSIONS | MANAGE_CHANNELS * (self._flags.create_channel and self._is_new)
+        if str(self._setting("manage_server")).lower() in ("true", "yes", "on"):
+            permissions |= links.MANAGE_PERMISSIONS
+        known = team.get("server") and server_id(team.get("server"))
+        server = joining.join_server(bot, self._asker, known, permissions, self._flags.wait)
+        if not known:
+            team.set(("server",), server)
+        if not team.get("owners"):
+            team.set(("owners",), [joining.choose_owner(bot, self._asker)])
+        return server
+
+    def _choose_home(self, finder: HomeFinder) -> Home | None:
+        """None to keep the one that it has."""
+        known = not self._flags.channel and self._agent.get("home_channel")
+        if known and (not self._is_new or parse_id(known) in finder.bot.channels(finder.server)):
+            return None
+        return finder.choose(self._name, ids_of_others(self._paths, self._name, "home_channel"))
+
+    def _choose_persona(self) -> None:
+        if self._is_new and not self._agent.get("persona"):
+            known = roles(self._paths)
+            default = self._name if self._name in known else str(self._setting("persona") or "assistant")
+            self._agent.set(("persona",), self._asker.choose("Persona", known, default))
+
+    def _setting(self, key: str) -> object:
+        return self._agent.get(key) or self._team.get("defaults", key)
+
+    def _affected(self, key: str | None) -> list[str]:
+        """Those for which a plain reload may not be enough."""
+        is_team_wide = self._team.is_changed or (key and self._key_owner(key) is None)
+        return [name for name in self._paths.agent_names() if is_team_wide or name == self._name]
+
+    def _key_owner(self, key: str) -> str | None:
+        """The first key is the team's. Another is the agent's own, so that no teammate's account changes."""
+        has_own = secrets.stored(self._paths, self._name, ANTHROPIC_KEY) is not None
+        return (
+            self._name
+            if has_own or secrets.stored(self._paths, None, ANTHROPIC_KEY) not in (None, key)
+            else None
+        )
+
+    def _write(self, changes: Changes, token: str, key: str | None) -> Config:
+        paths, name = self._paths, self._name
+        changes.prepare_agent(paths, name)
+        secrets.store(changes, paths, name, DISCORD_TOKEN, token)
+        if key:
+            secrets.store(changes, paths, self._key_owner(key), ANTHROPIC_KEY, key)
+        self._team.save(changes)
+        self._agent.save(changes)
+        if self._is_new:
+            changes.delete(removed_file(paths, name))
+        return checked_config(paths, name)
+
+    def _start(self, changes: Changes) -> bool:
+        """False if it was running."""
+        paths, unit = self._paths, host.unit(self._name)
+        if host.unit_property(paths, self._name, "UnitFileState") != "enabled":
+            changes.on_undo(lambda: host.systemctl(paths, "disable", unit))
+        host.systemctl(paths, "enable", "counsel.target", unit)
+        if host.is_active(paths, self._name):
+            return False
+        say(f"Starting {unit}")
+        changes.on_undo(lambda: host.systemctl(paths, "reset-failed", unit, check=False))
+        changes.on_undo(lambda: host.systemctl(paths, "stop", unit))
+        applying.start(paths, self._name)
+        # While the target is inactive, a restart of it after an upgrade would not reach the agents.
+        host.systemctl(paths, "start", "--job-mode=ignore-dependencies", "counsel.target")
+        return True
+
+    def _say_hello(self, bot: Bot, config: Config) -> None:
+        owners = list(config.team.owners)
+        role = role_in(read_persona(config.paths, config.agent.persona))
+        when = "" if self._uses_unit else " once I am started"
+        text = (
+            f"Hello {' '.join(f'<@{owner}>' for owner in owners)}, I am {config.name}. {role}\n"
+            f"Write here and I will answer{when}. In other channels, mention me."
+        )
+        body = {"content": text, "allowed_mentions": {"users": owners}}
+        try:
+            bot.request(
+                "POST", "/channels/{channel_id}/messages", channel_id=config.agent.home_channel, json=body
+            )
+        except CounselError as error:
+            say(f"{config.name} could not say hello. {error} See: counselctl doctor")
+
+    def _say_what_next(self, config: Config, *, lacks_account: bool) -> None:
+        paths, name = self._paths, self._name
+        say(f"\n{name} is {'running' if self._uses_unit else 'set up'}.")
+        if lacks_account:
+            say(f"It has no Claude account yet. Run `counselctl set-key` or `counselctl login {name}`.")
+        if self._uses_unit:
+            say(f"Its log: {shlex.join(host.journalctl(paths, name))}")
+        elif host.has_systemd(paths):
+            say(f"Start it with: systemctl{' --user' * (paths.mode == 'user')} enable --now counsel@{name}")
+        elif not applying.is_running(name):
+            say(f"Run it with: {applying.foreground_command(paths, name)}")
+        say(f"Talk to it at https://discord.com/channels/{config.team.server}/{config.agent.home_channel}")

@@ -1,0 +1,152 @@
+"""Checks a change to the config, and brings it to the agents that run."""
+
+import re
+import shlex
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from counsel.agent.checks import checked_config, needs_restart
+from counsel.config.editing import set_key
+from counsel.config.files import write_file
+from counsel.config.load import Config
+from counsel.config.paths import Paths
+from counsel.config.yamlfile import parse_yaml
+from counsel.control.client import NotRunning
+from counsel.core.errors import ConfigError, CounselError
+from counsel.ctl import host
+from counsel.ctl.agents import ask
+from counsel.ctl.output import say
+from counsel.ctl.setup.changes import Changes, all_or_nothing
+
+_ANY_ID = "1" * 18
+_JOURNAL_LINES = "--lines=10"
+
+
+@contextmanager
+def changing(paths: Paths, names: Sequence[str]) -> Iterator[Changes]:
+    """A change that brings one of these agents a new problem is taken back. Any other is made live."""
+    host.require_root(paths)
+    before = {name: inspect(paths, name) for name in names}
+    with all_or_nothing() as changes:
+        yield changes
+        known = {_without_line(problem) for old in before.values() for problem in _problems(old)}
+        found = (problem for name in names for problem in _problems(inspect(paths, name)))
+        if new_problems := [problem for problem in found if _without_line(problem) not in known]:
+            raise ConfigError(*dict.fromkeys(new_problems), "Nothing was changed.")
+    for path in changes.files:
+        say(f"{'Saved' if path.exists() else 'Deleted'} {path}")
+    if not changes.files:
+        say("Nothing to change.")
+    elif failures := update(paths, before):
+        raise CounselError("\n".join(failures))
+
+
+def update(paths: Paths, before: Mapping[str, Config | ConfigError]) -> list[str]:
+    """Bring the files to these agents, which had those configs. Returns what failed."""
+    failures = []
+    for name, old in before.items():
+        try:
+            if isinstance(new := inspect(paths, name), Config):
+                _make_live(new, old)
+            elif is_running(name):
+                failures.append(f"{name} runs on with its old config, because:\n{new}")
+            else:
+                say(f"{name} cannot start yet:\n{new}")
+        except CounselError as error:
+            failures.append(str(error))
+    return failures
+
+
+def inspect(paths: Paths, name: str) -> Config | ConfigError:
+    try:
+        return checked_config(paths, name)
+    except ConfigError as error:
+        return error
+
+
+def rehearse(paths: Paths, team_text: str, name: str = "any-agent", agent_text: str = "") -> None:
+    """Check these two files in a scratch folder. Ids that are still unknown are made up."""
+    for key in {"server", "owners"} - parse_yaml(team_text, "counsel.yaml").data.keys():
+        team_text = set_key(team_text, (key,), _ANY_ID, "counsel.yaml")
+    for key in {"bot_id", "home_channel"} - parse_yaml(agent_text, f"agents/{name}.yaml").data.keys():
+        agent_text = set_key(agent_text, (key,), _ANY_ID, f"agents/{name}.yaml")
+    with TemporaryDirectory() as folder:
+        scratch = replace(paths, config=Path(folder))
+        write_file(scratch.team_file, team_text)
+        write_file(scratch.agent_file(name), agent_text)
+        for entry in paths.config.glob("*"):
+            if not (scratch.config / entry.name).exists():
+                (scratch.config / entry.name).symlink_to(entry)
+        try:
+            checked_config(scratch, name, with_secrets=False)
+        except ConfigError as error:
+            raise ConfigError(*(line.replace(folder, str(paths.config)) for line in error.problems)) from None
+
+
+def _make_live(new: Config, old: Config | ConfigError) -> None:
+    """Reload the agent, or restart it where a reload is not enough. One that a fault stopped is started."""
+    paths, name = new.paths, new.name
+    # systemd hands credentials to a system unit only when it starts.
+    is_restart_due = (
+        bool(needs_restart(old, new) or (paths.mode == "system" and old.secrets != new.secrets))
+        if isinstance(old, Config)
+        else host.has_systemd(paths)
+    )
+    state = host.unit_property(paths, name, "ActiveState") if host.has_systemd(paths) else "inactive"
+    if state == "failed" or (is_restart_due and state != "inactive"):
+        start(paths, name, "restart")
+        say(f"Restarted {name}.")
+    elif is_restart_due and is_running(name):
+        say(f"To take this up, stop {name} and run it again: {foreground_command(paths, name)}")
+    elif reload(name):
+        say(f"Reloaded {name}.")
+
+
+def start(paths: Paths, name: str, verb: str = "start") -> None:
+    """Returns when the agent is ready."""
+    if host.systemctl(paths, verb, host.unit(name), check=False).returncode:
+        log = host.run([*host.journalctl(paths, name), _JOURNAL_LINES, "--output=cat"], check=False)
+        raise CounselError(f"{host.unit(name)} did not start. The end of its log:\n{log.stdout.strip()}")
+
+
+def reload(name: str) -> bool:
+    """False if it is not running."""
+    try:
+        ask(name, "reload")
+    except NotRunning:
+        return False
+    return True
+
+
+def tell_teammates(paths: Paths, but: Collection[str] = ()) -> None:
+    """They read each other's files at a reload."""
+    for name in paths.agent_names():
+        try:
+            if name not in but and reload(name):
+                say(f"Reloaded {name}.")
+        except CounselError as error:
+            say(f"{name} will learn of it at its next reload. This one failed:\n{error}")
+
+
+def is_running(name: str) -> bool:
+    try:
+        ask(name, "status", timeout=10)
+    except NotRunning:
+        return False
+    return True
+
+
+def foreground_command(paths: Paths, name: str) -> str:
+    home = f"COUNSEL_HOME={shlex.quote(str(paths.config.parent))} " if paths.mode == "home" else ""
+    return f"{home}counsel-agent {name}"
+
+
+def _problems(outcome: Config | ConfigError) -> tuple[str, ...]:
+    return outcome.problems if isinstance(outcome, ConfigError) else ()
+
+
+def _without_line(problem: str) -> str:
+    return re.sub(r":\d+:", ":", problem, count=1)

@@ -1,0 +1,106 @@
+"""What set-up asks of Discord, as a bot that is not running yet."""
+
+import asyncio
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import reduce
+from operator import or_
+from typing import Any
+
+from counsel.chat.rest import BadToken, Rest
+from counsel.config.paths import Paths
+from counsel.config.schema import Endpoints
+from counsel.config.values import parse_id
+from counsel.core.errors import ConfigError
+from counsel.core.types import Json
+from counsel.ctl.setup.drafts import Draft
+
+MANAGE_CHANNELS = 1 << 4
+_ADMINISTRATOR = 1 << 3
+_MESSAGE_CONTENT = 1 << 18 | 1 << 19  # as granted to verified applications, and to all others
+_TEXT_CHANNELS = (0, 5)
+
+
+class Bot:
+    """Its calls block."""
+
+    def __init__(self, api_url: str) -> None:
+        self._api_url = api_url
+        self._runner = asyncio.Runner()
+        self._rest: Rest | None = None
+        self.token = self.id = self.name = self.application_id = ""
+
+    def log_in(self, token: str) -> None:
+        self._log_out()
+        self._rest = Rest(self._api_url, token)
+        try:
+            self.application_id = self.application()["id"]
+        except BadToken:
+            raise ConfigError(
+                "Discord refused that token. On the application's Bot page, choose Reset Token "
+                "and copy the new one."
+            ) from None
+        self.token, self.id, self.name = token, self._rest.user["id"], self._rest.user["username"]
+
+    def close(self) -> None:
+        self._log_out()
+        self._runner.close()
+
+    def request(self, method: str, path: str, **options: Any) -> Any:
+        assert self._rest
+        return self._runner.run(self._rest.request(method, path, **options))
+
+    def application(self) -> Json:
+        return dict(self.request("GET", "/oauth2/applications/@me"))
+
+    def can_read_messages(self) -> bool:
+        return bool(self.application().get("flags", 0) & _MESSAGE_CONTENT)
+
+    def owner(self) -> tuple[str, str]:
+        """The id and name of the person who owns the application, or its developer team."""
+        application = self.application()
+        user = application["owner"]
+        if team := application.get("team"):
+            user = self.request("GET", "/users/{user_id}", user_id=team["owner_user_id"])
+        return user["id"], user["username"]
+
+    def servers(self) -> dict[str, str]:
+        """Their names, by id."""
+        return {server["id"]: server["name"] for server in self.request("GET", "/users/@me/guilds")}
+
+    def channels(self, server: str) -> dict[str, str]:
+        """The names of the text channels, by id, from the top."""
+        found = self.request("GET", "/guilds/{guild_id}/channels", guild_id=server)
+        ordered = sorted(found, key=lambda channel: channel.get("position", 0))
+        return {channel["id"]: channel["name"] for channel in ordered if channel["type"] in _TEXT_CHANNELS}
+
+    def holds(self, server: str, permissions: int) -> bool:
+        """By its roles. A channel can override them."""
+        path = "/guilds/{guild_id}/members/{user_id}"
+        own = {server, *self.request("GET", path, guild_id=server, user_id=self.id)["roles"]}
+        roles = self.request("GET", "/guilds/{guild_id}/roles", guild_id=server)
+        held = reduce(or_, (int(role["permissions"]) for role in roles if role["id"] in own), 0)
+        return bool(held & _ADMINISTRATOR) or held & permissions == permissions
+
+    def _log_out(self) -> None:
+        if self._rest:
+            self._runner.run(self._rest.close())
+
+
+@contextmanager
+def connect(team: Draft) -> Iterator[Bot]:
+    bot = Bot(str(team.get("discord", "api_url") or Endpoints().api_url))
+    try:
+        yield bot
+    finally:
+        bot.close()
+
+
+def ids_of_others(paths: Paths, me: str, key: str) -> dict[str, str]:
+    """The other agents, by their `bot_id` or `home_channel`."""
+    found = {}
+    for name in paths.agent_names():
+        with suppress(ConfigError, ValueError):  # a broken file is that agent's problem
+            if name != me:
+                found[parse_id(Draft.of_agent(paths, name).get(key))] = name
+    return found

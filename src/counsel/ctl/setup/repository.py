@@ -1,0 +1,134 @@
+"""Gives an agent a checkout in its workspace, and a deploy key for that repository alone."""
+
+import re
+import shlex
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import click
+
+from counsel.config.load import Config
+from counsel.core.errors import CounselError
+from counsel.ctl.output import console, say
+from counsel.ctl.setup import confined
+from counsel.ctl.setup.asking import Asker
+
+_KEY_PAGES = {
+    "github.com": "settings/keys",
+    "codeberg.org": "settings/keys",
+    "gitlab.com": "-/settings/repository",
+}
+_SCP_LIKE = re.compile(r"(?:[\w.-]+@)?(\w[\w.-]*):(?!:|//)(.+)")
+_FOLDER = re.compile(r"\w[\w.-]{0,99}")
+_ADD_LINE = 'grep -sqxF -- "$1" CLAUDE.md || printf "\\n%s\\n" "$1" >> CLAUDE.md'
+
+
+@dataclass(frozen=True)
+class Remote:
+    url: str
+    scheme: str  # ssh, https, http, git or file
+    host: str
+    path: str
+
+    @classmethod
+    def parse(cls, text: str) -> "Remote":
+        url = text.strip()
+        if scp := _SCP_LIKE.fullmatch(url):
+            return cls(url, "ssh", scp[1], scp[2])
+        if "://" not in url or url.startswith("file://"):
+            if not (folder := Path(url.removeprefix("file://")).resolve()).exists():
+                raise CounselError("No repository is there. Give an address like git@github.com:org/app.git")
+            return cls(str(folder), "file", "", str(folder))
+        try:
+            parts = urlsplit(url)
+        except ValueError:
+            parts = urlsplit("")
+        if parts.scheme not in ("ssh", "https", "http", "git") or not parts.hostname:
+            raise CounselError("That is not a git address. Give one like git@github.com:org/app.git")
+        if parts.password or (parts.username and parts.scheme != "ssh"):
+            raise CounselError("That address holds a login, which git would store. Give the SSH address.")
+        return cls(url, parts.scheme, parts.hostname, parts.path)
+
+    @property
+    def project(self) -> str:
+        return self.path.strip("/").removesuffix(".git").strip("/")
+
+    @property
+    def push_url(self) -> str | None:
+        """A deploy key works only over SSH."""
+        is_known = self.scheme == "https" and self.host in _KEY_PAGES
+        return f"git@{self.host}:{self.project}.git" if is_known else None
+
+    @property
+    def key_page(self) -> str:
+        page = _KEY_PAGES.get(self.host)
+        return f"https://{self.host}/{self.project}/{page}" if page else "the repository's settings"
+
+
+class Checkout:
+    def __init__(self, config: Config, remote: Remote, folder: str | None) -> None:
+        self._config, self._remote = config, remote
+        self._folder = folder or remote.project.rpartition("/")[2]
+        if not _FOLDER.fullmatch(self._folder):
+            raise CounselError(f"{self._folder!r} cannot name a folder. Give a plain name with --folder.")
+        self._key = config.dirs.home / ".ssh" / f"deploy-{self._folder}"
+
+    def add(self, asker: Asker, branch: str | None) -> None:
+        remote, name = self._remote, self._config.name
+        is_there = self._exists()
+        say(f"The deploy key of {name} for {self._folder}:\n\n{self._public_key()}\n")
+        say(f"Add it at {remote.key_page}. Allow write access if {name} is to push.")
+        while not is_there and (failure := self._clone(branch)):
+            if remote.scheme != "ssh":
+                hint = "For a private repository, give its SSH address." if remote.host else ""
+                raise CounselError(f"{failure}\n{hint}".strip())
+            if not asker.is_interactive:
+                raise CounselError(
+                    f"{failure}\nAdd the deploy key, and run this again. The key stays the same."
+                )
+            say(failure)
+            click.confirm("Have you added the key? Try again", default=True, abort=True)
+        self._must("sh", "-c", _ADD_LINE, "sh", f"- `{self._folder}/` is your checkout of {remote.url}.")
+        say(f"{name} has the checkout {self._config.dirs.workspace / self._folder}")
+        if remote.scheme == "file":
+            say(f"To let it fetch, add {remote.url} to `sandbox.read`; to let it push, to `sandbox.write`.")
+
+    def _exists(self) -> bool:
+        if confined.run(self._config, "test", "-e", self._folder)[0]:
+            return False
+        settings = f"--file={self._folder}/.git/config"
+        if confined.run(self._config, "git", "config", settings, "remote.origin.url")[1] != self._remote.url:
+            raise CounselError(
+                f"The workspace has another {self._folder} already. Choose a name with --folder."
+            )
+        return True
+
+    def _public_key(self) -> str:
+        if confined.run(self._config, "test", "-e", self._key)[0]:
+            self._must("mkdir", "-p", "-m", "700", self._key.parent)
+            comment = f"counsel-{self._config.name}-{self._folder}"
+            self._must("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-C", comment, "-f", self._key)
+        return self._must("ssh-keygen", "-y", "-f", self._key)
+
+    def _clone(self, branch: str | None) -> str:
+        """What went wrong, if anything. git removes a checkout that failed."""
+        remote, known_hosts = self._remote, self._key.with_name("known_hosts")
+        ssh_options = ("IdentitiesOnly=yes", "BatchMode=yes", "StrictHostKeyChecking=accept-new")
+        ssh = ["ssh", "-i", str(self._key), f'-oUserKnownHostsFile="{known_hosts}"']
+        command = ["git", "clone", "--quiet", "--no-local"]
+        command += [f"--config=core.sshCommand={shlex.join([*ssh, *(f'-o{o}' for o in ssh_options)])}"]
+        command += [f"--config=remote.origin.pushurl={remote.push_url}"] if remote.push_url else []
+        command += [f"--branch={branch}"] if branch else []
+        read = (Path(remote.url),) if remote.scheme == "file" else ()
+        with console(stderr=True).status(f"Cloning {remote.url}"):
+            code, output = confined.run(self._config, *command, "--", remote.url, self._folder, read=read)
+        return f"git could not clone {remote.url}:\n{output}" if code else ""
+
+    def _must(self, *command: str | Path) -> str:
+        code, output = confined.run(self._config, *command)
+        if code == 127 and command[0] == "ssh-keygen":
+            raise CounselError("ssh-keygen is missing. Install openssh-client, and try again.")
+        if code:
+            raise CounselError(f"{command[0]} failed as {self._config.name}: {output}")
+        return output
