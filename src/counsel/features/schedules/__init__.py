@@ -1,0 +1,25 @@
+"""Lets every agent wake itself: by cron, at an interval, or once."""
+
+from pathlib import Path
+
+from counsel.features.schedules import failures
+from counsel.features.schedules.wakes import TIMER, Schedules
+from counsel.runtime.events import EntryChanged, Ready, Reloaded
+from counsel.runtime.runtime import Runtime
+
+_PROMPT = "For reminders and recurring work, load the `schedule_create` tool with ToolSearch."
+
+
+def setup(runtime: Runtime) -> None:
+    runtime.db.migrate("schedules", Path(__file__).with_name("migrations"))
+    schedules = Schedules(runtime)
+    runtime.tools.add(schedules.schedule_create, needs_approval=True)
+    runtime.tools.add(schedules.schedule_list)
+    runtime.tools.add(schedules.schedule_cancel)
+    runtime.timers.on(TIMER, schedules.fall_due)
+    runtime.events.on(EntryChanged, schedules.record)
+    runtime.events.on(Ready, schedules.refresh)
+    runtime.events.on(Reloaded, schedules.refresh)
+    runtime.session_setup.append(lambda spec, _conversation: spec.prompt.append(_PROMPT))
+    runtime.control |= {"schedules": schedules.schedule_list, "schedule_cancel": schedules.schedule_cancel}
+    failures.watch(runtime)

@@ -1,0 +1,195 @@
+"""An agent's own schedules: the tools that keep them, and the wakes that they cause."""
+
+import json
+import re
+import secrets
+import sqlite3
+from datetime import UTC, datetime
+from typing import Literal
+
+from pydantic import ValidationError
+
+from counsel.config.problems import suggest
+from counsel.core import clock
+from counsel.core.durations import parse_duration
+from counsel.core.errors import CounselError
+from counsel.core.limits import KEEP_RECORDS
+from counsel.core.types import MAIN_CONVERSATION, Json, Priority, Wake, is_snowflake
+from counsel.features.schedules.timetable import Timetable
+from counsel.features.schedules.timing import LONGEST_INTERVAL, Timing
+from counsel.runtime.events import EntryChanged
+from counsel.runtime.runtime import Runtime
+from counsel.runtime.tools import Caller
+from counsel.store.inbox import State
+
+TIMER = "schedule"
+MOST_SCHEDULES = 100
+LONGEST_PROMPT = 8000
+
+
+class Schedules:
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self._db = runtime.db
+        self._timetable = Timetable(runtime, TIMER)
+
+    async def schedule_create(
+        self,
+        caller: Caller,
+        prompt: str,
+        cron: str | None = None,
+        every: str | None = None,
+        at: str | None = None,
+        after: str | None = None,
+        timezone: str | None = None,
+        missed: Literal["once", "skip"] = "once",
+        chat_id: str | None = None,
+        key: str | None = None,
+    ) -> Json:
+        """Wake yourself later with `prompt`, for a reminder or a recurring job. Returns the next three times.
+
+        Give one of cron ("0 9 * * 1-5"), every ("2h"), at ("2030-01-31 09:00") and after ("20m").
+        timezone: default the team's. missed: after downtime, run once or skip. chat_id: default this chat.
+        key: a name; using one again replaces that schedule. Each run is a paid turn.
+        """
+        runtime, turn = self._runtime, caller.turn
+        if after is not None and (cron or every or at):
+            raise CounselError("Give only one of cron, every, at and after.")
+        given = {"cron": cron, "every": every, "at": at, "timezone": timezone, "missed": missed}
+        rule = {name: value for name, value in given.items() if value is not None}
+        timing = _timing(rule := rule if after is None else rule | {"at": _moment_after(after)})
+        self._timetable.require_future(timing)
+        key = secrets.token_hex(3) if key is None else key
+        if not re.fullmatch(r"[\w-]{1,64}", key):
+            raise CounselError("A key has up to 64 letters, digits, _ and -.")
+        if not prompt.strip() or len(prompt) > LONGEST_PROMPT:
+            raise CounselError(f"Say in `prompt` what to do, in at most {LONGEST_PROMPT} characters.")
+        if chat_id is not None:
+            await runtime.reach(chat_id)
+        elif turn and is_snowflake(turn.chat_id):
+            chat_id = turn.chat_id
+        if (
+            sum(bool(found["next"]) for found in self.schedule_list() if found["key"] != key)
+            >= MOST_SCHEDULES
+        ):
+            raise CounselError(f"There are {MOST_SCHEDULES} schedules already. Cancel one first.")
+        conversation = turn.conversation if turn and turn.chat_id == chat_id else MAIN_CONVERSATION
+        owners = runtime.config.team.owners
+        owner_asked = any(wake.addressed and wake.user_id in owners for wake in turn.wakes) if turn else False
+        with self._db.transaction():
+            row = self._db.one(
+                "REPLACE INTO schedules VALUES (?, ?, ?, ?, ?, ?, NULL, NULL, NULL) RETURNING *",
+                *(key, json.dumps(rule), runtime.redactor.mask(prompt).encode(errors="replace").decode()),
+                *(chat_id or runtime.config.agent.home_channel, conversation),
+                caller.is_operator or owner_asked,
+            )
+            self._timetable.start(key, timing)
+        assert row
+        return self._describe(row)
+
+    def schedule_list(self) -> list[Json]:
+        """Your schedules, with their next times and how the last run went."""
+        return [self._describe(row) for row in self._db.all("SELECT * FROM schedules ORDER BY key")]
+
+    def schedule_cancel(self, key: str) -> str:
+        """Cancel a schedule, and its run if one still waits."""
+        with self._db.transaction():
+            row = self._db.one("DELETE FROM schedules WHERE key = ? RETURNING *", key)
+            if row is None:
+                known = [found[0] for found in self._db.all("SELECT key FROM schedules")]
+                hint = suggest(key, known) if known else "There are none."
+                raise CounselError(f"No schedule has the key {key[:64]}. {hint}")
+            self._timetable.stop(key)
+            if row["last_wake"] and (entry := self._runtime.inbox.get(row["last_wake"])):
+                self._runtime.inbox.drop([entry], "its schedule was cancelled")
+        return f"Cancelled {key}."
+
+    def refresh(self, _event: object = None) -> None:
+        for row in self._db.all("SELECT * FROM schedules"):
+            if self._runtime.timers.due_at(TIMER, row["key"]) is not None:
+                self._timetable.refresh(row["key"], _timing(json.loads(row["timing"])))
+
+    async def fall_due(self, key: str, _data: Json) -> None:
+        if (row := self._db.one("SELECT * FROM schedules WHERE key = ?", key)) is None:
+            return
+        timing = _timing(json.loads(row["timing"]))
+        earlier = self._runtime.inbox.get(row["last_wake"] or "")
+        with self._db.transaction():
+            due = self._timetable.advance(key, timing)
+            if due is None or (earlier and earlier.state in (State.WAITING, State.CLAIMED)):
+                return  # a queue that is held must not fill up with copies
+            wake = self._wake(row, timing, due) if timing.should_run(due, clock.now()) else None
+            self._db.execute(
+                "UPDATE schedules SET last_wake = ?, last_at = ?, last_outcome = ? WHERE key = ?",
+                *(wake and wake.key, due, "waiting" if wake else "skipped: the agent was down", key),
+            )
+            if wake:
+                self._runtime.submit(wake, "a schedule fell due")
+            self._forget_finished()
+
+    def record(self, event: EntryChanged) -> None:
+        entry = event.entry
+        if entry.wake.cause != "schedule" or entry.state is State.CLAIMED:
+            return
+        if entry.state is State.WAITING and entry.reason.startswith("its turn failed"):
+            outcome = f"{entry.reason.removeprefix('its turn ')}; it will be tried again"
+        else:
+            outcome = ": ".join(filter(None, (entry.state, entry.reason)))
+        self._db.execute("UPDATE schedules SET last_outcome = ? WHERE last_wake = ?", outcome, entry.wake.key)
+
+    def _forget_finished(self) -> None:
+        finished = [found for found in self.schedule_list() if not found["next"]]
+        finished.sort(key=lambda found: -(found["last_at"] or 0))
+        for place, found in enumerate(finished[1:], 1):
+            if place >= MOST_SCHEDULES or (found["last_at"] or 0) < clock.now() - KEEP_RECORDS:
+                self._db.execute("DELETE FROM schedules WHERE key = ?", found["key"])
+
+    def _wake(self, row: sqlite3.Row, timing: Timing, due: float) -> Wake:
+        meta = {
+            "source": "schedule",
+            "schedule": row["key"],
+            "due": timing.preview(due, self._runtime.config.zone)[0],
+            "note": "You scheduled this. People see only what you send with reply.",
+        }
+        return Wake(
+            f"schedule:{row['key']}:{due:.3f}",
+            row["chat_id"],
+            row["prompt"],
+            cause="schedule",
+            priority=Priority.SCHEDULE,
+            conversation=row["conversation"],
+            meta=meta,
+            is_quiet=True,
+            # An agent must not get past the cap on bot turns by scheduling a wake.
+            data={"resets_bot_turns": True} if row["by_operator"] else {},
+        )
+
+    def _describe(self, row: sqlite3.Row) -> Json:
+        timing = _timing(json.loads(row["timing"]))
+        when = {
+            "when": str(timing),
+            "next": self._timetable.preview(row["key"], timing),
+            "missed": timing.missed,
+        }
+        kept = ("prompt", "chat_id", "last_at", "last_outcome")
+        return {"key": row["key"], **when, **{name: row[name] for name in kept}}
+
+
+def _timing(rule: Json) -> Timing:
+    try:
+        return Timing.model_validate(rule)
+    except ValidationError as error:
+        lines = (
+            (*map(str, item["loc"]), item["msg"].removeprefix("Value error, ")) for item in error.errors()
+        )
+        raise CounselError(" ".join(": ".join(line) + "." for line in lines)) from None
+
+
+def _moment_after(delay: str) -> str:
+    try:
+        seconds = parse_duration(delay)
+    except ValueError as error:
+        raise CounselError(f"after: {error}.") from None
+    if not 1 <= seconds <= LONGEST_INTERVAL:
+        raise CounselError("after: give a delay between one second and ten years.")
+    return datetime.fromtimestamp(clock.now() + seconds + 0.999, UTC).isoformat(timespec="seconds")
