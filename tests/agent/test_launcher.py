@@ -152,6 +152,14 @@ def test_a_disk_that_takes_no_writes_loses_nothing(alpha, discord):
     discord.wait_for("echo: while full")
     assert (len(alpha.notices()), alpha.bot.identifies) == (1, 2)
 
+    alpha.wait_idle()
+    resource.prlimit(alpha.pid, resource.RLIMIT_FSIZE, (4096, resource.RLIM_INFINITY))
+    alpha.hear("full again")
+    until(lambda: "cannot write" in str(alpha.status()))
+    resource.prlimit(alpha.pid, resource.RLIMIT_FSIZE, limits)
+    discord.wait_for("echo: full again")
+    assert len(alpha.notices()) == 1
+
 
 @pytest.mark.parametrize("jump", [400 * 86400, -400 * 86400])
 def test_a_jump_of_the_hosts_clock_neither_repeats_nor_loses_a_message(team, alpha, jump):

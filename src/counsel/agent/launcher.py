@@ -4,6 +4,7 @@ import asyncio
 import logging
 import os
 import signal
+import time
 from collections import ChainMap
 from contextlib import closing, suppress
 
@@ -27,6 +28,7 @@ from counsel.store.inbox import State
 
 _WIND_DOWN_SECONDS = 3
 _DISK_RETRY_SECONDS = 2
+_ONE_DISK_OUTAGE_SECONDS = 3600  # a nearly full disk fails and recovers again and again
 
 
 class Launcher:
@@ -35,6 +37,7 @@ class Launcher:
         self._redactor = redactor
         self._runtime: Runtime | None = None
         self._trouble = ""  # why there is no runtime
+        self._quiet_until = 0.0
         self._systemd = sdnotify.SystemdNotifier()
         self._shown = ""
         self._methods: ChainMap[str, Handler] = ChainMap({}, {"status": self._status, "reload": self._reload})
@@ -103,18 +106,19 @@ class Launcher:
         log("ready", f"{self._config.name} is ready")
 
     async def _wait_for_disk(self, fault: str) -> None:
-        config, is_told = self._config, False
+        config = self._config
         self._trouble = f"cannot write to the database: {fault}"
         log("fault", f"Waiting: {self._trouble}. Check `df {config.dirs.private}`.", logging.ERROR)
         self._show_status()
         while True:
-            is_told = is_told or await self._tell_directly(
+            if time.monotonic() >= self._quiet_until and await self._tell_directly(
                 f"I {self._trouble}. Free some disk space on the server, or close what holds the file. "
                 "I will then answer what was sent meanwhile."
-            )
+            ):
+                self._quiet_until = float("inf")
             await asyncio.sleep(_DISK_RETRY_SECONDS)
             if await asyncio.to_thread(storage.can_write, config.dirs.database):
-                self._trouble = ""
+                self._trouble, self._quiet_until = "", time.monotonic() + _ONE_DISK_OUTAGE_SECONDS
                 return
 
     async def _tell_directly(self, text: str) -> bool:

@@ -99,14 +99,15 @@ class Directory:
         return all(getattr(granted, name) for name in permissions)
 
     async def chats_active_since(self, message_id: int, moment: float) -> AsyncIterator[str]:
-        """The server's readable channels and threads that have a message newer than this id."""
+        """The server's readable channels and threads that may have a message newer than this id."""
         guild = self._gateway.guild
         assert guild
         for channel in (*guild.channels, *guild.threads):
             if not self.may(str(channel.id), "view_channel", "read_message_history"):
                 continue
-            is_forum = isinstance(channel, discord.ForumChannel)
-            if not is_forum and (getattr(channel, "last_message_id", None) or 0) > message_id:
+            # Discord may leave out a channel's last message.
+            last = getattr(channel, "last_message_id", None)
+            if isinstance(channel, discord.abc.Messageable) and (last is None or last > message_id):
                 yield str(channel.id)
             if isinstance(channel, discord.ForumChannel | discord.TextChannel):
                 for thread in await self._archived_since(channel, moment):
