@@ -76,7 +76,6 @@ def test_a_second_launcher_for_one_agent_is_refused(team, alpha):
 
 
 def test_an_invalid_reload_keeps_the_old_config_and_tells_the_owner(alpha, discord):
-    """Case 23."""
     friend = discord.add_person("friend")
     alpha.configure(allow={"users": [friend]}, listen="sometimes")
     os.kill(alpha.pid, signal.SIGHUP)
@@ -93,7 +92,6 @@ def test_an_invalid_reload_keeps_the_old_config_and_tells_the_owner(alpha, disco
 
 @pytest.mark.parametrize("ending", ["stop", "kill"])
 def test_a_turn_that_is_cut_off_is_handed_over_again_with_what_was_done(alpha, ending):
-    """With case 24."""
     alpha.model.will(reply("on it"), use("Bash", command="touch step-one"), gate := Gate())
     alpha.hear("do the job")
     gate.wait()

@@ -53,7 +53,6 @@ def test_secrets_are_out_of_reach_of_bash_read_and_reply(team):
 
 
 def test_a_folder_swapped_for_a_link_opens_nothing_at_the_next_wake(team):
-    """Case 28."""
     alpha = team.add("alpha", idle_sleep="0.1s").start()
     dirs = alpha.dirs
     swaps = [f"rm -rf {path}; ln -sT {dirs.private} {path}" for path in (dirs.shared, dirs.home / ".cache")]

@@ -68,7 +68,7 @@ def test_an_edit_or_deletion_before_the_turn_takes_effect_even_while_down(alpha,
 
 
 def test_a_huge_photo_is_shrunk_and_a_corrupt_one_is_refused_with_a_reason(team, alpha):
-    """Case 19. They wait so long that their addresses expire."""
+    """They wait so long that their addresses expire."""
     exif, photo = Image.Exif(), io.BytesIO()
     exif[0x0112] = 6  # taken upright
     noise = Image.frombytes("RGB", (4000, 3000), random.Random(1).randbytes(36_000_000))

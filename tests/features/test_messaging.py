@@ -45,7 +45,6 @@ def test_the_tools_reach_only_the_server_and_dms_of_listed_people(alpha, discord
 
 
 def test_a_file_past_discords_limit_costs_only_itself(alpha):
-    """Case 20."""
     (alpha.dirs.workspace / "big.bin").write_bytes(bytes(11 << 20))
     assert "Not attached" in alpha.call("reply", chat_id=alpha.channel, text="report", files=["big.bin"])
     assert alpha.said() == ["report\n-# Not attached: big.bin is larger than the limit of 10 MiB."]

@@ -8,7 +8,7 @@ def heard(agent):
 
 
 def test_messages_sent_while_down_are_each_answered_once_oldest_first(alpha, discord):
-    """Case 1, with a thread that was archived and a DM that did not exist."""
+    """With a thread that was archived and a DM that did not exist."""
     alpha.stop()
     thread, elsewhere = discord.add_thread(alpha.channel, "topic"), discord.add_channel("elsewhere")
     chats = [thread, discord.dm("alpha"), alpha.channel, elsewhere]
@@ -45,7 +45,6 @@ def test_a_backlog_of_hundreds_arrives_whole_and_in_order_in_few_turns(team):
 
 
 def test_a_live_message_during_catch_up_and_then_a_crash_lose_nothing(alpha, discord):
-    """Case 25."""
     alpha.stop()
     for number in range(10):
         alpha.hear(str(number))
@@ -62,7 +61,6 @@ def test_a_live_message_during_catch_up_and_then_a_crash_lose_nothing(alpha, dis
 
 
 def test_a_message_that_arrives_three_times_runs_once(alpha, discord):
-    """Case 13."""
     message = alpha.hear("once")
     with discord.backend() as backend:
         backend.announce_message_create(backend.get_message(int(alpha.channel), int(message.id)))
@@ -81,7 +79,6 @@ def test_a_resumed_gateway_needs_no_new_login(alpha, discord):
 
 
 def test_a_gateway_that_stops_acknowledging_is_replaced(team, discord):
-    """Case 4."""
     discord.gateway.heartbeat_interval = 0.2
     alpha = team.add("alpha").start()
     discord.gateway.heartbeat_interval = 40

@@ -40,7 +40,6 @@ def test_an_outage_gets_one_notice_and_its_messages_are_answered_afterwards(team
 
 
 def test_a_usage_limit_is_waited_out_without_calls_even_across_a_restart(team, alpha):
-    """Case 6."""
     reset = int(team.now) + 3600
     limited = {
         "anthropic-ratelimit-unified-status": "rejected",
@@ -62,7 +61,6 @@ def test_a_usage_limit_is_waited_out_without_calls_even_across_a_restart(team, a
 
 
 def test_a_hung_stream_gets_a_notice_and_another_try(team):
-    """Case 3."""
     alpha = team.add("alpha").start()
     alpha.ask("warm")
     alpha.configure(stall_timeout="1s")

@@ -33,7 +33,6 @@ def test_everyone_and_roles_are_pinged_only_where_configured(alpha, discord):
 
 
 def test_a_secret_is_masked_in_posts_files_edits_and_logs(team):
-    """Case 15."""
     alpha = team.add("alpha", log_level="debug")
     alpha.set_secret("deploy-key", SECRET + "\n")
     alpha.start()
@@ -66,7 +65,6 @@ def test_a_lost_answer_is_found_in_history_after_discord_forgot_the_nonce(team, 
 
 
 def test_a_reply_that_is_due_while_discord_is_down_is_queued_and_posted_afterwards(team, alpha, discord):
-    """Case 14."""
     alpha.model.will(gate := Gate())
     alpha.hear("hello")
     gate.wait()

@@ -52,7 +52,7 @@ def test_a_turn_that_ends_with_nothing_gets_a_notice(alpha):
 
 
 def test_a_message_that_arrives_during_a_turn_is_answered_without_a_third(alpha):
-    """Case 16, at a tool boundary and at the turn's end."""
+    """At a tool boundary and at the turn's end."""
     alpha.model.will(gate := Gate(reply("first answer")), say("second answer"))
     alpha.hear("A")
     gate.wait()
@@ -74,7 +74,6 @@ def test_a_message_that_arrives_during_a_turn_is_answered_without_a_third(alpha)
 
 
 def test_a_dm_during_a_public_turn_gets_a_turn_of_its_own(alpha, discord):
-    """Case 27."""
     alpha.model.will(gate := Gate(say("public answer")), say("private answer"))
     alpha.hear("public question")
     gate.wait()
@@ -88,7 +87,6 @@ def test_a_dm_during_a_public_turn_gets_a_turn_of_its_own(alpha, discord):
 
 
 def test_a_stranger_and_an_idle_day_cost_no_model_call(team, alpha, discord):
-    """With case 9."""
     stranger = discord.add_person("stranger")
     alpha.hear(f"{alpha.mention} secret plan", by=stranger)
     discord.say(discord.dm("alpha", stranger), "secret plan", by=stranger)
@@ -158,7 +156,6 @@ def test_auto_mode_approves_tools_and_deny_rules_hold(team):
 
 
 def test_a_background_command_outlasts_idle_sleep_and_reports_to_its_chat(team, discord):
-    """Case 30."""
     alpha = team.add("alpha", idle_sleep="0.1s").start()
     command = "until [ -e go ]; do sleep 0.05; done; echo built"
     alpha.model.will(use("Bash", command=command, run_in_background=True), say("started"))

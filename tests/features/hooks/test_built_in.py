@@ -34,7 +34,6 @@ def compact(agent):
 
 
 def test_a_session_gets_memory_once_and_again_after_a_compaction_a_sleep_and_a_kill(team):
-    """Case 11."""
     team.write("personas/keeper.md", "You keep the lighthouse.")
     team.write("hooks/pre-compact-notice.md", "\ufeff$agent is tidying up, for $5.\r\n")
     alpha = team.add("alpha", persona="keeper", idle_sleep="0").start()

@@ -16,7 +16,6 @@ def git(team, *arguments):
 
 
 def test_two_agents_that_write_100_notes_each_at_once_lose_none(team):
-    """Case 12."""
     agents = team.add("alpha"), team.add("beta")
     team.start()
 
@@ -38,7 +37,6 @@ def test_two_agents_that_write_100_notes_each_at_once_lose_none(team):
 
 
 def test_an_agent_remembers_with_a_link_and_without_secrets(team):
-    """Case 15."""
     secret = "3f2b8c1e-7a4d-4e9b-b6a0-5c1d2e3f4a5b"
     alpha = team.add("alpha")
     alpha.set_secret("deploy-key", secret)
