@@ -2,6 +2,9 @@
 
 import ctypes
 import gc
+import importlib
+import importlib.util
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -13,11 +16,37 @@ def lean_imports() -> Iterator[None]:
 
     # mcp defines hundreds of models, of which a launcher uses a few.
     BaseModel.model_config["defer_build"] = True
+    # Their front pages import mcp's client and its high-level server, with httpx and cryptography.
+    for package in ("mcp", "mcp.server"):
+        _defer_front_page(package)
+    vars(sys.modules["mcp.server"])["Server"] = importlib.import_module("mcp.server.lowlevel").Server
     try:
         yield
     finally:
         gc.freeze()
         gc.enable()
+
+
+def _defer_front_page(package: str) -> None:
+    """Its submodules import as usual. Its `__init__.py` runs once a name is needed from there."""
+    if package in sys.modules:
+        return
+    spec = importlib.util.find_spec(package)
+    assert spec and spec.loader
+    loader, module = spec.loader, importlib.util.module_from_spec(spec)
+
+    def load_and_get(name: str) -> object:
+        if name != "__all__" and (name.startswith("__") or importlib.util.find_spec(f"{package}.{name}")):
+            raise AttributeError(name)
+        del vars(module)["__getattr__"]
+        loader.exec_module(module)
+        return getattr(module, name)
+
+    vars(module)["__getattr__"] = load_and_get
+    sys.modules[package] = module
+    parent, _, child = package.rpartition(".")
+    if parent:
+        setattr(sys.modules[parent], child, module)
 
 
 def give_back_memory() -> None:

@@ -1,7 +1,7 @@
 """Imported once by the process that launchers are forked from. What a launcher would import is its load."""
 
-import gc
-import importlib
+from importlib import import_module
 
-importlib.import_module("counsel.features").discover()
-gc.freeze()
+with import_module("counsel.agent.footprint").lean_imports():
+    import_module("counsel.agent.launcher")
+    import_module("counsel.features").discover()

@@ -55,7 +55,7 @@ class Forked:
 
     def __init__(self, name: str, env: dict[str, str], log: Path, prepare: Callable[[], None] | None) -> None:
         context = multiprocessing.get_context("forkserver")
-        context.set_forkserver_preload(["counsel.agent.launcher", "counsel.testing.preload"])
+        context.set_forkserver_preload(["counsel.testing.preload"])
         with mock.patch.dict(os.environ, {"LANG": "C.UTF-8"}, clear=True):
             multiprocessing.forkserver.ensure_running()
         self._process = context.Process(target=_launch, args=(name, env, log, prepare), daemon=True)
