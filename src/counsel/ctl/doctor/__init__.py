@@ -1,0 +1,1 @@
+"""`counselctl doctor`. Its checks change nothing, cost nothing, and need no running agent."""

@@ -1,0 +1,50 @@
+"""Runs each check that the earlier ones leave possible."""
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+
+from counsel.agent.checks import checked_config
+from counsel.config.load import Config, load_config
+from counsel.config.paths import Paths
+from counsel.core.errors import ConfigError
+from counsel.ctl.doctor import account, bot, files, service
+from counsel.ctl.doctor.findings import Finding
+
+
+def examine_host(paths: Paths) -> Iterator[Finding]:
+    yield from files.team_modes(paths)
+    yield files.disk(paths)
+
+
+def examine_agent(paths: Paths, name: str) -> Iterator[Finding]:
+    may_read_secrets = os.access(paths.credentials, os.X_OK) or not os.path.exists(paths.credentials)
+    config: Config | None
+    try:
+        config = checked_config(paths, name, with_secrets=may_read_secrets)
+        yield Finding("config", "ok", "valid")
+    except ConfigError as error:
+        for problem in error.problems:
+            yield Finding("config", "fault", problem, f"Mend that, and run: counselctl check {name}")
+        config = _as_far_as_it_loads(paths, name)
+    yield from files.agent_modes(paths, name)
+    yield from service.unit(paths, name)
+    yield from service.launcher(paths, name)
+    if config:
+        yield service.landlock(config)
+    if config and config.secrets:
+        yield from bot.examine(config)
+        yield account.examine(config)
+        return
+    for check in ("token", "account"):
+        if may_read_secrets:
+            yield Finding(check, "skipped", "the config must load first")
+        else:
+            yield Finding(check, "skipped", "only root can read the credentials", "Use sudo.")
+
+
+def _as_far_as_it_loads(paths: Paths, name: str) -> Config | None:
+    for with_secrets in (True, False):
+        with suppress(ConfigError):
+            return load_config(paths, name, with_secrets=with_secrets)
+    return None
