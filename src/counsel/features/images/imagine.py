@@ -1,0 +1,71 @@
+"""The `imagine` tool."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from counsel.core.errors import CounselError
+from counsel.core.limits import CHUNK_UNITS
+from counsel.core.splitting import units
+from counsel.core.types import MAIN_CONVERSATION, Post, is_snowflake
+from counsel.features.images.progress import command_line
+from counsel.features.images.requests import Requests, Wish
+from counsel.features.images.studio import NO_PINGS, Studio
+from counsel.runtime.runtime import Runtime
+from counsel.runtime.tools import Caller
+
+
+class Imagine:
+    def __init__(self, runtime: Runtime, requests: Requests, studio: Studio) -> None:
+        self._runtime = runtime
+        self._requests = requests
+        self._studio = studio
+
+    async def imagine(
+        self,
+        caller: Caller,
+        prompt: Annotated[str, Field(max_length=32_000)],
+        chat_id: str | None = None,
+        count: Annotated[int, Field(ge=1, le=4)] = 1,
+        size: Annotated[str, Field(pattern=r"^(auto|[1-9][0-9]{1,4}x[1-9][0-9]{1,4})$")] | None = None,
+        vary: str | None = None,
+    ) -> str:
+        """Generate an image, or vary one. It returns at once; the result is posted and then shown to you.
+
+        chat_id: default, the chat that you are answering. size: such as 1536x1024.
+        vary: the path of an image to start from.
+        """
+        runtime, turn = self._runtime, caller.turn
+        if not prompt.strip():
+            raise CounselError("The prompt is empty. Describe the image.")
+        own = turn.chat_id if turn and is_snowflake(turn.chat_id) else runtime.config.agent.home_channel
+        if chat_id in (None, own, turn and turn.chat_id):
+            chat_id = own
+        else:
+            chat_id = (await runtime.reach(chat_id or "")).id
+        prompt = runtime.redactor.mask(prompt.strip()).encode(errors="replace").decode()
+        wish = Wish(prompt, chat_id, turn.conversation if turn else MAIN_CONVERSATION, count, size, vary)
+        if runtime.config.agent.images.provider == "midjourney":
+            outcome = f"Request {self._ask_a_person(wish)} is posted as a line for a person to send."
+        else:
+            outcome = f"Request {self._studio.begin(wish)} is under way, and will be posted in {chat_id}."
+        left = self._requests.left_today()
+        return f"{outcome} The result will wake you, so do not wait for it. {left} more can be made today."
+
+    def _ask_a_person(self, wish: Wish) -> int:
+        runtime, line = self._runtime, command_line(wish.prompt, wish.size)
+        channels = runtime.config.agent.images.watch.channels
+        if wish.source or wish.count > 1:
+            raise CounselError(
+                "Midjourney makes one grid of four, and varies by its own buttons, which a person must "
+                "press. Leave out count and vary."
+            )
+        if units(line) > CHUNK_UNITS:
+            raise CounselError(f"The line must fit in one message of {CHUNK_UNITS} characters. Shorten it.")
+        place = "here" if wish.chat_id in channels else f"in <#{channels[0]}>"
+        with runtime.db.transaction():
+            request_id = self._requests.add(wish, "waiting")
+            runtime.delivery.notice(wish.chat_id, f"Send this to Midjourney {place}, and I will pick it up:")
+            # A message of its own, since a phone copies only whole messages.
+            runtime.delivery.post(Post(wish.chat_id, line, allowed_mentions=NO_PINGS))
+        return request_id
