@@ -28,7 +28,7 @@ _CAREFULLY = os.O_NOFOLLOW | os.O_NONBLOCK
 
 
 class BoardChanged:
-    """A runtime event: the team's halt, the agent's pause or a team budget may have changed."""
+    """A runtime event: something that the board shows, such as a halt or an open request, has changed."""
 
 
 class Board:
@@ -105,11 +105,6 @@ class Board:
             loop.remove_reader(bell)
             os.close(bell)
             path.unlink(missing_ok=True)
-
-
-def spent(card: Json, period: str) -> float:
-    """In a day, `2026-12-24`, or a month, `2026-12`."""
-    return float(sum(row["usd"] for row in card.get("spend", ()) if row["day"].startswith(period)))
 
 
 def _read(path: Path) -> Json:

@@ -76,7 +76,6 @@ def test_only_approvers_answer_and_always_saves_a_narrow_rule_that_can_be_revoke
 
 
 def test_a_request_waits_all_night_and_a_click_after_a_restart_permits_that_call_once(team, discord):
-    """Case 29."""
     alpha = team.add("alpha", permissions={"mode": "ask"}).start()
     team.add("beta").start()
     append = "echo x >> log"
@@ -133,7 +132,6 @@ def question(text, *labels, several=False):
 
 
 def test_questions_and_plans_take_a_click_or_a_typed_answer(alpha, team, discord):
-    """Case 17."""
     stranger, elsewhere = discord.add_person("stranger"), discord.add_channel("elsewhere")
     questions = [
         question("Colour?", "Red", "Blue"),

@@ -6,6 +6,7 @@ from counsel.core.errors import CounselError
 from counsel.core.log import log
 from counsel.core.types import Hold, Json, Wake
 from counsel.runtime.board import Board, BoardChanged
+from counsel.runtime.conversation import Conversation
 from counsel.runtime.interactions import Interaction, Who
 from counsel.runtime.runtime import Runtime
 from counsel.store.inbox import State
@@ -22,6 +23,7 @@ class Brakes:
         runtime.admission.insert(0, self._hold)
         runtime.services.append(lambda: self._board.listen(runtime.config.name, self._look_at_board))
         runtime.interactions.component("resume", self.resume, who=Who.OWNER)
+        runtime.interactions.component("stop", self._stop_clicked, who=Who.LISTED)
         runtime.status_fields["paused"] = lambda: self._pause is not None
         runtime.status_fields["halted"] = lambda: self._board.halted() is not None
         runtime.control |= {"halt": self._halt, "resume_team": self._board.resume, "unpause": self._unpause}
@@ -37,11 +39,9 @@ class Brakes:
             return
         reason, everywhere = f"stopped by {interaction.user_name}", list(runtime.conversations.values())
         here = [c for c in everywhere if c.turn and c.turn.chat_id == interaction.chat_id]
-        stopped = [
-            self._stop(c.key, reason, quiet_in=interaction.chat_id)
-            for c in here or everywhere
-            if c.turn or c.turns.background
-        ]
+        stopped = [c for c in here or everywhere if c.turn or c.turns.background]
+        for conversation in stopped:
+            cut_off(runtime, conversation, reason, interaction.user_id)
         # Between two tries at a failing turn, nothing runs, and its messages wait.
         between_tries = [] if here else [e for e in runtime.inbox.in_state(State.WAITING) if e.deliveries]
         runtime.inbox.drop(between_tries, reason)
@@ -72,6 +72,15 @@ class Brakes:
         else:
             await interaction.reply(text)
 
+    async def _stop_clicked(self, click: Interaction) -> None:
+        """The button `stop:TURN` ends that turn and no later one."""
+        conversations = self._runtime.conversations.values()
+        running = next((c for c in conversations if c.turn and str(c.turn.id) == click.argument), None)
+        if running is None:
+            raise CounselError("That turn has ended already.")
+        cut_off(self._runtime, running, f"stopped by {click.user_name}", click.user_id)
+        await click.reply("Stopped.")
+
     def _hold(self, _wake: Wake | None = None) -> Hold | None:
         if halt := self._board.halted():
             notice = f"The team was halted by {halt['by']}. Messages are kept until an owner resumes it."
@@ -100,19 +109,16 @@ class Brakes:
     def _look_at_board(self) -> None:
         runtime = self._runtime
         if halt := self._board.halted():
-            for key in list(runtime.conversations):
-                self._stop(key, f"the team was halted by {halt['by']}")
+            for conversation in list(runtime.conversations.values()):
+                cut_off(runtime, conversation, f"the team was halted by {halt['by']}")
         runtime.events.emit(BoardChanged())
         runtime.poke()
 
-    def _stop(self, key: str, reason: str, quiet_in: str | None = None) -> bool:
-        """Whoever waits for the turn's answer is told why none comes."""
-        runtime, conversation = self._runtime, self._runtime.conversation(key)
-        turn = conversation.turn
-        if was_busy := conversation.stop(reason):
-            runtime.tell_model(
-                f"Your last turn was cut off ({reason}). Do not take it up again unless asked."
-            )
-        if turn and turn.addressed and turn.chat_id != quiet_in:
-            runtime.delivery.notice(turn.chat_id, f"I did not finish this: {reason}.")
-        return was_busy
+
+def cut_off(runtime: Runtime, conversation: Conversation, reason: str, by: str | None = None) -> None:
+    """Anyone else who waits for the turn's answer is told why none comes."""
+    turn = conversation.turn
+    if conversation.stop(reason):
+        runtime.tell_model(f"Your last turn was cut off ({reason}). Do not take it up again unless asked.")
+    if turn and any(wake.addressed and (by is None or wake.user_id != by) for wake in turn.wakes):
+        runtime.delivery.notice(turn.chat_id, f"I did not finish this: {reason}.")

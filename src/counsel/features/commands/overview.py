@@ -4,13 +4,13 @@ import asyncio
 from collections.abc import Iterator
 from datetime import datetime
 
-from counsel.core import clock
+from counsel.core import clock, costs
 from counsel.core.durations import format_duration
 from counsel.core.envelope import shorten
 from counsel.core.splitting import split
 from counsel.core.types import Json
 from counsel.runtime import events
-from counsel.runtime.board import Board, BoardChanged, spent
+from counsel.runtime.board import Board, BoardChanged
 from counsel.runtime.interactions import Interaction
 from counsel.runtime.runtime import Runtime
 from counsel.runtime.status import status
@@ -48,7 +48,8 @@ class Overview:
         for name in config.paths.agent_names():
             card = board.card(name)
             health = card.get("health", {}) if board.is_running(name) else {}
-            facts = [_headline(name, health), f"${spent(card, today):.2f} today"]
+            spent = costs.total(card.get("spend", ()), today)
+            facts = [_headline(name, health), f"{costs.dollars(spent)} today"]
             if queue := health.get("queue"):
                 facts.append(f"{queue} waiting")
             if pending := card.get("approvals", {}).get("pending"):
@@ -88,7 +89,8 @@ def _status_lines(now: Json) -> Iterator[str]:
     for request in now.get("approvals", ())[:5]:
         yield f"Needs an answer: `{request['what']}` {request['link'] or ''}"
     if spend := now.get("spend"):
-        yield f"Spent: ${spend['today_usd']:.2f} today, ${spend['month_usd']:.2f} this month"
+        today, month = costs.dollars(spend["today_usd"]), costs.dollars(spend["month_usd"])
+        yield f"Spent: {today} today, {month} this month"
     yield f"Model: {now['model'] or 'default'}"
     if error := now["last_error"]:
         yield f"-# Last error, <t:{int(error['at'])}:R>: {shorten(' '.join(error['text'].split()), 200)}"

@@ -6,6 +6,7 @@ from counsel.claude.events import Other
 from counsel.claude.spec import SessionSpec
 from counsel.core.errors import CounselError
 from counsel.core.types import MAIN_CONVERSATION, Wake
+from counsel.features.commands.brakes import cut_off
 from counsel.runtime.conversation import Conversation
 from counsel.runtime.events import Reloaded, TurnEnded, TurnStep
 from counsel.runtime.interactions import Interaction
@@ -27,8 +28,7 @@ class Sessions:
 
     async def new(self, interaction: Interaction) -> None:
         conversation, reason = self._conversation_of(interaction.chat_id), "a new conversation was started"
-        if (turn := conversation.turn) and turn.addressed and turn.chat_id != interaction.chat_id:
-            self._runtime.delivery.notice(turn.chat_id, f"I did not finish this: {reason}.")
+        cut_off(self._runtime, conversation, reason, interaction.user_id)
         conversation.start_afresh(reason)
         await interaction.reply("The next message starts a fresh conversation. My memory and files stay.")
 

@@ -1,0 +1,57 @@
+import click
+
+from counsel.core import clock, costs
+from counsel.ctl.agents import agent_argument, chosen
+from counsel.ctl.output import say, say_json, say_table
+
+_CHART_WIDTH = 24
+
+
+@click.command()
+@agent_argument(required=False)
+@click.option(
+    "--days", type=click.IntRange(1, 400), default=14, show_default=True, help="How far back to go."
+)
+@click.option("--json", "as_json", is_flag=True, help="Print the totals and the rows behind them.")
+def command(name: str | None, days: int, as_json: bool) -> None:
+    """Show spend by day, agent and cause.
+
+    The figures are Claude Code's estimates, in US dollars. Days are those of the team's time zone.
+    """
+    from datetime import datetime
+    from zoneinfo import ZoneInfo
+
+    from counsel.config.load import load_team
+    from counsel.config.paths import Paths
+    from counsel.ctl.team import live_or_published
+
+    names = chosen(name)
+    zone = load_team(Paths.find()).timezone
+    today = datetime.fromtimestamp(clock.now(), ZoneInfo(zone) if zone else None).date()
+    shown = costs.last_days(today, days)
+    ledger = [{"agent": agent, **row} for agent in names for row in live_or_published(agent, "spend", [])]
+    rows = [row for row in ledger if shown[0] <= row["day"] <= shown[-1]]
+    tables = {
+        "day": {day: costs.total(rows, day) for day in shown},
+        "agent": costs.totals_by(rows, "agent"),
+        "cause": costs.totals_by(rows, "cause"),
+    }
+    totals = {
+        "today_usd": costs.total(ledger, shown[-1]),
+        "month_usd": costs.total(ledger, f"{today:%Y-%m}"),
+        "total_usd": costs.total(rows),
+    }
+    if as_json:
+        say_json({**totals, **{f"by_{field}": table for field, table in tables.items()}, "rows": rows})
+        return
+    for field, table in tables.items() if rows else ():
+        chart = costs.bars(table, _CHART_WIDTH)
+        say_table(
+            [field.upper(), "SPENT", ""], ((k, costs.dollars(usd), chart[k]) for k, usd in table.items())
+        )
+        say()
+    say(
+        "Today {}, this month {}, in the last {days} days {}.".format(
+            *map(costs.dollars, totals.values()), days=days
+        )
+    )
