@@ -1,0 +1,107 @@
+"""A long turn's one message: posted quietly, edited in place, and deleted when the turn is over.
+
+It is a notice that belongs to no turn, so it wakes no teammate and never counts as the answer.
+"""
+
+import asyncio
+import time
+from contextlib import suppress
+
+from counsel.core import clock
+from counsel.core.components import button, rows
+from counsel.core.errors import Refused, Unavailable
+from counsel.core.types import NOTICE_MARK, Json, is_snowflake
+from counsel.features.progress.steps import Steps
+from counsel.runtime.events import Ready, TurnEnded, TurnStarted, TurnStep
+from counsel.runtime.runtime import Runtime
+from counsel.runtime.turn import Turn
+
+# Edits share a channel's rate limit with real answers, so they take little of it.
+_EDIT_SECONDS = 5.0
+_CLOCK_SECONDS = 30.0  # when only the time has changed
+_SHOWN = "progress_shown"  # the turns that have a message, kept for after a crash
+_TIDY = "progress-tidy"
+_NO_PINGS: Json = {"parse": []}
+
+
+class Messages:
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self._followed: dict[Turn, tuple[Steps, asyncio.Future[None]]] = {}
+        runtime.events.on(TurnStarted, self._on_start)
+        runtime.events.on(TurnStep, self._on_step)
+        runtime.events.on(TurnEnded, self._on_end)
+        runtime.events.on(Ready, lambda _: self._tidy_ended())
+        runtime.timers.on(_TIDY, self._delete)
+
+    def _on_start(self, event: TurnStarted) -> None:
+        if self._runtime.config.agent.progress and is_snowflake(event.turn.chat_id):
+            steps = Steps()
+            self._followed[event.turn] = steps, self._runtime.background(self._show(event.turn, steps))
+
+    def _on_step(self, step: TurnStep) -> None:
+        if followed := self._followed.get(step.turn):
+            followed[0].follow(step.event)
+
+    def _on_end(self, event: TurnEnded) -> None:
+        if followed := self._followed.pop(event.turn, None):
+            followed[1].cancel()
+            self._tidy_ended()
+
+    async def _show(self, turn: Turn, steps: Steps) -> None:
+        runtime = self._runtime
+
+        def text(seconds: float) -> str:
+            usd, is_waiting = turn.data.get("cost_usd", turn.cost_usd), bool(turn.data.get("awaited_answers"))
+            return steps.render(seconds, usd, runtime.redactor.mask, is_waiting=is_waiting)
+
+        await asyncio.sleep(runtime.config.agent.progress_after)
+        while not (turn.should_look_busy and self._may_post(turn.chat_id)):
+            await asyncio.sleep(_EDIT_SECONDS)
+        post_id = self._post(turn, text(time.monotonic() - turn.started))
+        shown, shown_at = text(0), time.monotonic()
+        with suppress(Refused):  # somebody has deleted it
+            while True:
+                await asyncio.sleep(_EDIT_SECONDS)
+                sent, now, gist = runtime.delivery.receipt(post_id).message_ids, time.monotonic(), text(0)
+                if sent and (gist != shown or now - shown_at >= _CLOCK_SECONDS):
+                    body = {"content": NOTICE_MARK + text(now - turn.started), "allowed_mentions": _NO_PINGS}
+                    with suppress(Unavailable):
+                        await runtime.rest.on_message("PATCH", turn.chat_id, sent[0], body)
+                        shown, shown_at = gist, now
+
+    def _may_post(self, chat_id: str) -> bool:
+        may = self._runtime.directory.may
+        return may(chat_id, "send_messages") or may(chat_id, "view_channel", "send_messages_in_threads")
+
+    def _post(self, turn: Turn, text: str) -> int:
+        db = self._runtime.db
+        with db.transaction():
+            db.put(_SHOWN, [*db.get(_SHOWN, []), turn.id])
+            return self._runtime.delivery.notice(
+                turn.chat_id,
+                text,
+                key=f"progress:{turn.id}",
+                silent=True,
+                components=rows(button("Stop", f"stop:{turn.id}", "danger")),  # as `/AGENT stop`
+                allowed_mentions=_NO_PINGS,
+            )
+
+    def _tidy_ended(self) -> None:
+        db, running = self._runtime.db, {turn.id for turn in self._followed}
+        if ended := (shown := set(db.get(_SHOWN, []))) - running:
+            with db.transaction():
+                for turn_id in ended:
+                    self._runtime.timers.set(_TIDY, f"progress:{turn_id}", clock.now())
+                db.put(_SHOWN, sorted(shown - ended) or None)
+
+    async def _delete(self, key: str, _data: Json) -> None:
+        runtime = self._runtime
+        if (post_id := runtime.outbox.with_key(key)) is None:
+            return
+        if (await runtime.delivery.wait(post_id)).state == "queued":
+            raise Unavailable("The message has not been posted yet.")
+        for chunk in runtime.outbox.of_post(post_id):
+            if chunk.message_id:
+                with suppress(Refused):
+                    await runtime.rest.on_message("DELETE", chunk.chat_id, chunk.message_id)

@@ -1,0 +1,53 @@
+"""The line under the bot's name. Everyone in the server sees it, so it names no chat and no task."""
+
+import asyncio
+from typing import Literal
+
+from counsel.runtime import events
+from counsel.runtime.board import BoardChanged
+from counsel.runtime.runtime import Runtime
+from counsel.runtime.status import status
+
+_GATHER_SECONDS = 0.5  # a turn shorter than this shows no change
+_UPDATE_SECONDS = 4.0  # with that, within Discord's five changes in twenty seconds
+
+Look = tuple[Literal["online", "idle", "dnd"], str]
+
+
+class Presence:
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self._is_stale = asyncio.Event()
+        runtime.services.append(self._run)
+        for kind in (
+            events.CaughtUp,
+            events.EntryChanged,
+            events.TurnStarted,
+            events.TurnEnded,
+            BoardChanged,
+        ):
+            runtime.events.on(kind, lambda _: self._is_stale.set())
+
+    async def _run(self) -> None:
+        shown = None
+        while True:
+            await self._is_stale.wait()
+            await asyncio.sleep(_GATHER_SECONDS)
+            self._is_stale.clear()
+            if (look := self._look()) != shown:
+                await self._runtime.gateway.set_presence(*(shown := look))
+                await asyncio.sleep(_UPDATE_SECONDS)
+
+    def _look(self) -> Look:
+        now, conversations = status(self._runtime), self._runtime.conversations.values()
+        if any(c.turn and not c.turn.data.get("awaited_answers") for c in conversations):
+            return "online", "Working"
+        if now.get("halted"):
+            return "dnd", "Paused: the team is halted"
+        if now.get("paused"):
+            return "dnd", "Paused"
+        if now.get("approvals"):
+            return "idle", "Waiting for an answer"
+        if now["state"] == "held":
+            return "idle", "Waiting: messages are held"
+        return "online", "Idle"
