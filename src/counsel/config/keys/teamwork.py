@@ -1,12 +1,46 @@
 """Keys for how agents work with each other."""
 
-from counsel.config.values import Id, Section
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field
+
+from counsel.config.values import AnyCase, Id, Many, Section, parse_id
+
+
+class RemoteTeammate(Section):
+    bot_id: Id
+    """The id of its Discord bot."""
+    role: str = ""
+    """One line on what it is for, which the agent is told."""
+
+
+class Watch(Section):
+    channel: Id
+    """The channel, with its threads."""
+    senders: Many[Id] = Field(min_length=1)
+    """The ids of the webhooks or bots. A webhook's id is the number in its URL."""
+
+
+def _id_alone(value: Any) -> Any:
+    return value if isinstance(value, dict) else {"bot_id": parse_id(value)}
+
+
+def _one_or_more(value: Any) -> Any:
+    return [value] if isinstance(value, dict) else value
 
 
 class TeamworkKeys(Section):
-    teammates: dict[str, Id] = {}  # noqa: RUF012
-    """Agents on other hosts, as name: bot id."""
+    teammates: dict[AnyCase[str], Annotated[RemoteTeammate, BeforeValidator(_id_alone)]] = {}  # noqa: RUF012
+    """Agents on other hosts, as `name: BOT_ID` or `name: {bot_id: BOT_ID, role: TEXT}`."""
+    watch: Annotated[tuple[Watch, ...], BeforeValidator(_one_or_more)] = ()
+    """Webhooks and bots, such as CI or alerts, whose posts in a channel wake the agent, marked untrusted."""
+    max_bot_turns: int = Field(12, ge=1)
+    """How many turns bots may cause before they are held for a person's Continue."""
+    threads: AnyCase[Literal["shared", "separate"]] = "shared"
+    """With `separate`, each thread gets a Claude session of its own."""
+    max_awake_threads: int = Field(3, ge=1)
+    """With `threads: separate`, how many threads have a Claude process at once. Others wait their turn."""
 
     @property
     def remote_bot_ids(self) -> frozenset[str]:
-        return frozenset(self.teammates.values())
+        return frozenset(mate.bot_id for mate in self.teammates.values())

@@ -1,0 +1,102 @@
+"""Counts the turns that bots cause, and holds their messages past `max_bot_turns`."""
+
+from dataclasses import asdict, dataclass, replace
+
+from counsel.core.components import button, rows
+from counsel.core.log import log
+from counsel.core.routing import Sender
+from counsel.core.types import NOTICE_MARK, Hold, Wake
+from counsel.runtime.events import EntryChanged, HandedOver, MessageSeen
+from counsel.runtime.interactions import Interaction, Who
+from counsel.runtime.runtime import Runtime
+from counsel.store.inbox import State
+
+_BOT_CAUSES = ("bot", "watch")
+_STORED_AS = "bot_turns"
+_CONTINUED = NOTICE_MARK + "Continuing, at the word of "
+
+
+@dataclass(frozen=True)
+class Count:
+    turns: int = 0
+    round: int = 0  # each has its own notice and button
+    chat_id: str = ""  # of the latest turn
+
+
+class LoopCap:
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self.count = Count(**runtime.db.get(_STORED_AS, {}))
+
+    def admit(self, wake: Wake) -> Hold | None:
+        runtime, count = self._runtime, self.count
+        if wake.cause not in _BOT_CAUSES or count.turns < runtime.config.agent.max_bot_turns:
+            return None
+        if (entry := runtime.inbox.get(wake.key)) and entry.deliveries:  # its turn is counted already
+            return None
+        owners = " ".join(f"<@{owner}>" for owner in runtime.config.team.owners)
+        return Hold(
+            f"bots have caused {count.turns} turns in a row (`max_bot_turns`)",
+            notice=f"{owners} Bots have woken me {count.turns} times since a person last did, so I am "
+            "holding their messages. Press Continue, or write to me.",
+            key=f"bot-turns:{count.round}",
+            components=rows(button("Continue", f"bot-turns:{count.round}", "primary")),
+        )
+
+    def handed_over(self, event: HandedOver) -> None:
+        """Two agents can also loop inside one turn each, so what joins after the agent spoke counts too."""
+        if not any(entry.wake.cause in _BOT_CAUSES and entry.deliveries == 1 for entry in event.entries):
+            return
+        turn = event.turn
+        spoken = len(self._runtime.outbox.of_turns([turn.id]))
+        if turn.data.get("loop_cap") != spoken:
+            turn.data["loop_cap"] = spoken
+            self._store(replace(self.count, turns=self.count.turns + 1, chat_id=turn.chat_id))
+
+    def entry_changed(self, event: EntryChanged) -> None:
+        entry, wake = event.entry, event.entry.wake
+        has_arrived = entry.state in (State.WAITING, State.DONE) and not entry.deliveries
+        if has_arrived and ((wake.cause == "person" and wake.addressed) or wake.data.get("resets_bot_turns")):
+            self._reset()
+
+    async def clicked(self, interaction: Interaction) -> None:
+        if interaction.argument != str(self.count.round):
+            await interaction.update()
+            await interaction.reply("That hold is over already.")
+            return
+        log("bot_turns", "Continue was pressed", user_id=interaction.user_id)
+        try:
+            await interaction.update()
+            await interaction.reply(f"{_CONTINUED}<@{interaction.user_id}>.", private=False)
+        finally:
+            self._reset()
+
+    def message_seen(self, event: MessageSeen) -> None:
+        """One press is enough for all who were talking there, or the next of them would stop at once.
+
+        Only the answer to a click has `interaction_metadata`, so no model can write this.
+        """
+        message = event.message
+        is_from_partner = event.verdict.sender is Sender.TEAMMATE and message.chat.id == self.count.chat_id
+        is_continue = message.text.startswith(_CONTINUED) and message.raw.get("interaction_metadata")
+        if event.live and is_from_partner and is_continue:
+            self._reset()
+
+    def _reset(self) -> None:
+        if self.count.turns:
+            self._store(Count(round=self.count.round + 1))
+            self._runtime.poke()
+
+    def _store(self, count: Count) -> None:
+        self._runtime.db.put(_STORED_AS, asdict(count))
+        self.count = count
+
+
+def setup(runtime: Runtime) -> None:
+    cap = LoopCap(runtime)
+    runtime.admission.append(cap.admit)
+    runtime.events.on(HandedOver, cap.handed_over)
+    runtime.events.on(EntryChanged, cap.entry_changed)
+    runtime.events.on(MessageSeen, cap.message_seen)
+    runtime.interactions.component("bot-turns", cap.clicked, who=Who.LISTED)
+    runtime.status_fields["bot_turns"] = lambda: cap.count.turns
