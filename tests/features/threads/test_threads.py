@@ -1,0 +1,25 @@
+from counsel.testing import Gate, until
+
+
+def test_each_thread_has_its_own_session_and_only_so_many_are_awake(team, discord):
+    alpha = team.add("alpha", threads="separate", max_awake_threads=1).start()
+    first, second = (discord.add_thread(alpha.channel, name) for name in ("first", "second"))
+    alpha.model.will(gate := Gate())
+    discord.say(first, "quince")
+    gate.wait()
+    discord.say(second, "medlar")
+    discord.wait_for("busy in other threads", second)
+    alpha.hear("the channel does not wait")
+    discord.wait_for("echo: the channel does not wait")
+    assert alpha.said(second) == []
+
+    gate.open()
+    discord.wait_for("echo: medlar", second)
+    assert "quince" not in alpha.model.wait_for("medlar").text
+    until(lambda: len(alpha.claude_pids) == 2)
+
+    alpha.wait_idle()
+    discord.say(first, "once more")
+    history = alpha.model.wait_for("once more").text
+    assert ("quince" in history, "medlar" in history, "does not wait" in history) == (True, False, False)
+    discord.wait_for("echo: once more", first)
