@@ -1,0 +1,118 @@
+"""A task's way there and back, between real launchers."""
+
+from zoneinfo import ZoneInfo
+
+import pytest
+
+from counsel.core.errors import CounselError
+from counsel.features.delegation.protocol import parse_deadline, thread_name
+from counsel.testing import Gate, reply, say, until, use
+
+NOW, BERLIN = 1_800_000_000, ZoneInfo("Europe/Berlin")  # 2027-01-15 09:00 there
+
+
+@pytest.mark.parametrize("text", ["2h", "in 2 hours", "2027-01-15T11:00", "2027-01-15T10:00:00Z"])
+def test_a_deadline_is_a_duration_or_a_time(text):
+    assert parse_deadline(text, NOW, BERLIN) == NOW + 7200
+
+
+@pytest.mark.parametrize("text", ["soon", "0", "30", "31d", "2020-01-01", "0001-01-01"])
+def test_a_deadline_that_is_unclear_past_or_far_off_is_refused(text):
+    with pytest.raises(CounselError, match="like 30m"):
+        parse_deadline(text, NOW, BERLIN)
+
+
+def test_a_thread_is_named_after_the_first_line_within_discords_limit():
+    assert thread_name("beta", "Fix  it\nall of it") == "beta: Fix it"
+    assert len(thread_name("beta", "x" * 500)) == 100
+
+
+def outcome(agent, state):
+    return agent.model.wait_for(f'task_state="{state}"').envelopes[0]
+
+
+def test_a_result_wakes_the_asker_where_the_work_began_after_both_restarted(team, discord):
+    lead, worker = team.add("lead", listen="all"), team.add("worker", threads="separate")
+    lead.start()
+    worker.start().stop()
+    task = "Count the words\n" + "\n".join(f"word {number} for @lead" for number in range(200))
+    lead.model.will(*[use("delegate", to="@Worker", task=task, deadline="2h")] * 2, say("Asked."))
+    discord.say(dm := discord.dm("lead"), "have them counted")
+    discord.wait_for("Asked.", dm)
+    [open_task] = lead.status()["tasks"]
+    assert (open_task["direction"], open_task["teammate"], open_task["chat_id"]) == ("to", "worker", dm)
+    lead.wait_idle()
+    lead.stop()
+
+    result = "\n".join(f"finding {number}" for number in range(300))
+    worker.model.will(gate := Gate(say(result)))  # it never calls reply
+    worker.start()
+    gate.wait()
+    assert worker.model.requests[0].envelopes[0]["text"].endswith(task)
+    assert [(t["direction"], t["teammate"]) for t in worker.status()["tasks"]] == [("from", "lead")]
+    gate.open()
+    discord.wait_for("Task done", open_task["thread_id"])
+    worker.restart()
+
+    team.advance(3 * 3600)  # the result came in time, though the asker hears of it late
+    lead.model.will(say("There are 300."))
+    lead.start()
+    envelope = outcome(lead, "done")
+    assert (envelope["chat_id"], envelope["user"]) == (dm, "BOT:worker")
+    assert envelope["text"].startswith(result)
+    discord.wait_for("There are 300.", dm)
+    lead.wait_idle()
+    assert (lead.status()["tasks"], worker.status()["tasks"], lead.model.count) == ([], [], 4)
+
+
+def test_a_refusal_a_mention_a_dropped_task_and_a_missed_deadline_each_wake_the_asker_once(team, discord):
+    lead, worker = team.add("lead"), team.add("worker", max_bot_turns=2)
+    lead.model.default = say("Noted.")
+    team.start()
+
+    worker.model.will(use("decline_task", reason="That would lose data."), say("Declined."))
+    lead.call("delegate", to="worker", task="Drop the table")
+    assert "That would lose data." in outcome(lead, "declined")["text"]
+    worker.wait_idle()
+
+    worker.model.will(reply("@lead it is 42"), say("Done."))
+    lead.call("delegate", to=worker.mention, task="Find the answer")
+    assert outcome(lead, "done")["text"] == "@lead it is 42"
+
+    lead.call("delegate", to="worker", task="Held by the cap, then dropped")
+    until(lambda: worker.status()["state"] == "held")
+    worker.control("queue_drop", key="all")
+    assert "dropped by an operator" in outcome(lead, "failed")["text"]
+
+    lead.call("delegate", to="worker", task="Held by the cap, then late", deadline="10m")
+    thread = lead.status()["tasks"][0]["thread_id"]
+    notice = discord.wait_for("holding their messages", thread)
+    lead.wait_idle()
+    team.advance(601)
+    assert outcome(lead, "overdue")["chat_id"] == lead.channel
+    lead.wait_idle()
+    worker.model.will(reply("Better late."), say("Done."))
+    discord.click(notice, "Continue")
+    lead.model.wait_for("Better late.")
+    lead.wait_idle()
+    assert lead.said(lead.channel) == ["Noted."] * 5
+
+
+def test_a_task_that_cannot_be_given_is_refused_with_a_next_step(team, discord):
+    lead = team.add("lead").start()
+    with pytest.raises(CounselError, match="no tool delegate"):
+        lead.call("delegate", to="worker", task="x")
+    team.add("worker")
+    lead.reload()
+    for arguments, advice in [
+        ({"to": "wroker", "task": "x"}, "Did you mean worker"),
+        ({"to": "lead", "task": "x"}, "Choose from: worker"),
+        ({"to": "worker", "task": " "}, "1 to 12000 characters"),
+        ({"to": "worker", "task": "x", "deadline": "soon"}, "like 30m"),
+    ]:
+        with pytest.raises(CounselError, match=advice):
+            lead.call("delegate", **arguments)
+    discord.deny(lead.channel, lead.id, "create_public_threads")
+    with pytest.raises(CounselError, match="create public threads"):
+        lead.call("delegate", to="worker", task="x")
+    assert lead.status()["tasks"] == []
