@@ -1,0 +1,87 @@
+"""`allow.dms: pairing`: a stranger's DM gets a code, and an owner's approval admits them to that DM."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from counsel.core.components import button, rows
+from counsel.core.routing import Sender, Verdict
+from counsel.core.types import NOTICE_MARK, Json, Message
+from counsel.features.pairing.pairings import Pairings, who
+from counsel.runtime.events import MessageSeen, Reloaded
+from counsel.runtime.interactions import Interaction, Who
+from counsel.runtime.runtime import Runtime
+
+_MOST_LISTED = 15
+_OPTIONS = [
+    {"type": 3, "name": "approve", "description": "The code to approve"},
+    {"type": 3, "name": "deny", "description": "The code to deny"},
+    {"type": 3, "name": "revoke", "description": "The name or id of a paired person"},
+]
+_OUTCOMES = {"approve": "is paired", "deny": "was denied", "revoke": "is no longer paired"}
+
+
+def setup(runtime: Runtime) -> None:
+    runtime.db.migrate("pairing", Path(__file__).with_name("migrations"))
+    pairings = Pairings(runtime)
+    pairings.apply()
+    actions: dict[str, Callable[[str, str], Json]] = {
+        "approve": pairings.approve,
+        "deny": pairings.deny,
+        "revoke": pairings.revoke,
+    }
+
+    def may_ask(message: Message, verdict: Verdict) -> bool:
+        is_stranger = verdict.sender is Sender.STRANGER and not message.is_bot
+        return is_stranger and message.chat.is_dm and pairings.is_on
+
+    def explain(message: Message, verdict: Verdict) -> Verdict:
+        if may_ask(message, verdict):
+            rule = f"the sender is not paired; see `counselctl pairing {runtime.config.name}`"
+            return replace(verdict, rule=rule)
+        return verdict
+
+    def seen(event: MessageSeen) -> None:
+        if event.live and may_ask(event.message, event.verdict):
+            pairings.request(event.message)
+
+    def act(action: str, argument: str, owner: str) -> str:
+        return f"{who(**actions[action](argument, owner))} {_OUTCOMES[action]}."
+
+    async def clicked(action: str, interaction: Interaction) -> None:
+        outcome = act(action, interaction.argument, interaction.user_id)
+        await interaction.update(f"{NOTICE_MARK}{outcome} Decided by <@{interaction.user_id}>.")
+
+    async def command(interaction: Interaction) -> None:
+        outcomes = [act(action, value, interaction.user_id) for action, value in interaction.options.items()]
+        if outcomes:
+            await interaction.reply("\n".join(outcomes))
+        else:
+            text, buttons = _overview(pairings.listing(), runtime.config.name)
+            await interaction.reply(text, components=rows(*buttons))
+
+    runtime.events.on(Reloaded, pairings.apply)
+    runtime.events.on(MessageSeen, seen)
+    runtime.intake.routers.append(explain)
+    runtime.interactions.command(
+        "pairing", "List, approve or revoke who may send DMs", command, who=Who.OWNER, options=_OPTIONS
+    )
+    runtime.control["pairing"] = pairings.listing
+    for name, action in actions.items():
+        runtime.interactions.component(f"pairing-{name}", partial(clicked, name), who=Who.OWNER)
+        runtime.control[f"pairing_{name}"] = action
+
+
+def _overview(listing: Json, agent: str) -> tuple[str, list[Json]]:
+    lines = [] if listing["enabled"] else ["Pairing is off. `allow.dms: pairing` turns it on."]
+    buttons = []
+    for request in listing["waiting"]:
+        lines.append(f"Waiting: {who(request['user_id'], request['user_name'])}, code `{request['code']}`")
+        buttons.append(button(f"Approve {request['code']}", f"pairing-approve:{request['code']}", "success"))
+    for person in listing["paired"][-_MOST_LISTED:]:
+        lines.append(f"Paired: {who(person['user_id'], person['user_name'])}")
+        buttons.append(button(f"Revoke {person['user_name']}", f"pairing-revoke:{person['user_id']}"))
+    if len(listing["paired"]) > _MOST_LISTED:
+        lines.append(f"`counselctl pairing {agent}` lists all {len(listing['paired'])}.")
+    return "\n".join(lines) or "Nobody is paired, and nobody waits.", buttons
