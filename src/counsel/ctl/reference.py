@@ -30,7 +30,8 @@ _CONFIG = """# Configuration
 and reloads. A change of `bot_id`, `server` or `discord` needs a restart.
 
 An id can be bare, quoted, or pasted as a mention or link. A duration has a unit: `90s`, `15m`, `2h`.
-One value can stand for a list of one. Unknown keys are errors. Secrets never go in these files."""
+One value can stand for a list of one. Unknown keys are errors. Secrets never go in these files.
+Every event under `hooks` takes the keys that are listed under the first."""
 _TOOLS = """# Tools
 
 The MCP server is called `counsel`, so a permission rule names a tool as `mcp__counsel__NAME`.
@@ -90,6 +91,8 @@ def _default(field: FieldInfo) -> str:
         return ""
     if typing.get_args(Duration)[1] in field.metadata:
         return f"`{format_duration(value)}`"
+    if isinstance(value, tuple):
+        return f"`[{', '.join(map(str, value))}]`"
     return f"`{str(value).lower() if isinstance(value, bool) else value}`"
 
 
@@ -97,8 +100,11 @@ def _config_page() -> Iterator[str]:
     yield _CONFIG
     for model in (TeamConfig, AgentConfig):
         yield f"\n## {model.__doc__}\n\n| key | default | |\n|---|---|---|"
+        shown: set[int] = set()  # a section that several keys share is spelled out under the first
         for key, field in config_keys(model):
-            yield f"| `{key}` | {_default(field)} | {_cell(field.description)} |"
+            if id(field) not in shown:
+                shown.add(id(field))
+                yield f"| `{key}` | {_default(field)} | {_cell(field.description)} |"
 
 
 def _commands_page() -> Iterator[str]:
