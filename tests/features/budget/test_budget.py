@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from counsel.features.budget.prices import estimate
+from counsel.core.prices import estimate
 from counsel.runtime.board import Board
 from counsel.testing import say, use
 

@@ -27,7 +27,7 @@ class Ledger:
         for row in self._board.card(runtime.config.name).get("spend", ()):
             self._db.execute(
                 "INSERT INTO spend VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE"
-                " SET usd = excluded.usd, turns = excluded.turns WHERE excluded.turns > turns",
+                " SET usd = max(usd, excluded.usd), turns = max(turns, excluded.turns)",
                 *(row["day"], row["cause"], row["usd"], row["turns"]),
             )
 
@@ -39,7 +39,7 @@ class Ledger:
     def today(self) -> str:
         return self.periods[0].name
 
-    def add(self, day: str, cause: str, usd: float, turns: int) -> None:
+    def add(self, day: str, cause: str, usd: float, turns: int = 0) -> None:
         self._db.execute(
             "INSERT INTO spend VALUES (?1, ?2, ?3, ?4)"
             " ON CONFLICT DO UPDATE SET usd = max(0, usd + ?3), turns = turns + ?4",

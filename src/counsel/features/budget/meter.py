@@ -12,9 +12,9 @@ from counsel.claude import events as claude
 from counsel.claude.spec import MCP_PREFIX
 from counsel.core.costs import dollars
 from counsel.core.log import log
+from counsel.core.prices import estimate
 from counsel.features.budget.ledger import Ledger
 from counsel.features.budget.notices import Notices
-from counsel.features.budget.prices import estimate
 from counsel.runtime.events import TurnEnded, TurnStep
 from counsel.runtime.runtime import Runtime
 from counsel.runtime.turn import Turn
