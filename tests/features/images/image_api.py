@@ -1,7 +1,7 @@
 """An image API on loopback. It refuses what OpenAI's would refuse for a GPT image model.
 
 The names, types and limits are those of `image_generate_params.py` and `image_edit_params.py` in
-openai-python, which are generated from OpenAI's published OpenAPI spec.
+openai-python 3.76, which are generated from OpenAI's published OpenAPI spec.
 """
 
 import asyncio
@@ -32,7 +32,7 @@ class Generation(BaseModel):
     prompt: str = Field(min_length=1, max_length=32000)
     n: int = Field(1, ge=1, le=10)
     size: Literal["auto", "1024x1024", "1536x1024", "1024x1536"] = "auto"
-    quality: Literal["auto", "low", "medium", "high"] = "auto"
+    quality: Literal["auto", "low", "medium", "high", "xhigh", "max"] = "auto"
 
 
 class Edit(Generation):

@@ -10,6 +10,16 @@ from counsel.core.limits import DAY
 from counsel.testing import say, until, use
 from tests.features.images.image_api import KEY, ImageApi, error, picture
 
+LIST_MODULES = """
+import sys
+from counsel import tool
+
+@tool
+def modules(containing: str) -> list[str]:
+    "List the launcher's modules."
+    return [name for name in sys.modules if containing in name]
+"""
+
 
 @pytest.fixture
 def api():
@@ -21,7 +31,7 @@ def api():
 def artist(team, api):
     def start(**keys):
         agent = team.add(
-            "alpha", images={"url": api.url, "model": "gpt-image-1", "secret": "image-key", **keys}
+            "alpha", images={"url": api.url, "model": "gpt-image-2.6-flare", "secret": "image-key", **keys}
         )
         agent.set_secret("image-key", KEY)
         agent.model.default = say("Done.")
@@ -55,7 +65,7 @@ def test_a_request_ends_as_a_file_in_discord_and_in_front_of_the_model(discord, 
     assert sum(block["type"] == "image" for block in shown.new_blocks) == 2
     saved = sorted((alpha.dirs.workspace / "inbox/images").glob("*.png"))
     assert [path.read_bytes() for path in saved] == api.made and saved[0].name in shown.new_text
-    assert json.loads(saved[0].with_suffix(".json").read_text())["model"] == "gpt-image-1"
+    assert json.loads(saved[0].with_suffix(".json").read_text())["model"] == "gpt-image-2.6-flare"
 
     alpha.wait_idle()
     alpha.restart()
@@ -122,17 +132,27 @@ def test_bad_arguments_are_refused_before_anything_is_sent(api, artist):
     assert api.requests == []
 
 
-def test_the_tool_is_offered_only_where_it_is_configured(alpha):
-    assert "imagine" not in [tool["name"] for tool in alpha.control("tools")]
+def test_nothing_is_offered_or_loaded_until_a_reload_configures_it(team, api):
+    team.write("tools/modules.py", LIST_MODULES)
+    alpha = team.add("alpha", tools=["modules"])
+    alpha.set_secret("image-key", KEY)
+    assert "imagine" not in [tool["name"] for tool in alpha.start().control("tools")]
+    assert json.loads(alpha.call("modules", containing="features.images.")) == []
+
+    alpha.configure(images={"url": api.url, "model": "gpt-image-2.6-flare", "secret": "image-key"})
+    alpha.model.default = say("Done.")
+    alpha.reload()
+    alpha.call("imagine", prompt="a fox")
+    assert list(with_files(alpha, 1).files.values()) == api.made
 
 
 @pytest.mark.parametrize(
     ("images", "problem"),
     [
         ({"secret": "image-key"}, "set images.model too"),
-        ({"model": "gpt-image-1"}, "set images.secret"),
-        ({"model": "gpt-image-1", "secret": "missing"}, "no secret has that name"),
-        ({"model": "gpt-image-1", "secret": "discord-token"}, "the bot's token"),
+        ({"model": "gpt-image-2.6-flare"}, "set images.secret"),
+        ({"model": "gpt-image-2.6-flare", "secret": "missing"}, "no secret has that name"),
+        ({"model": "gpt-image-2.6-flare", "secret": "discord-token"}, "the bot's token"),
         ({"provider": "Midjourney"}, "images.watch.channels"),
     ],
 )

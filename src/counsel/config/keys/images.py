@@ -28,7 +28,7 @@ class Images(Section):
     url: str = Field(OPENAI_URL, pattern=r"^https?://[^\s@]+$")
     """The API's address, up to but without `/images/generations`."""
     model: str | None = None
-    """The image model, such as `gpt-image-2`. Setting it gives the agent the `imagine` tool."""
+    """The image model, such as `gpt-image-2.6-flare`. Setting it gives the agent the `imagine` tool."""
     secret: str | None = None
     """The name of the secret in `credentials/` that holds the API's key. The shell never sees it."""
     quality: AnyCase[str] | None = None

@@ -10,7 +10,7 @@ from counsel.core.envelope import shorten
 from counsel.core.errors import CounselError, Refused
 from counsel.core.limits import IMAGE_BYTES, UPLOAD_BYTES
 from counsel.core.types import Attachment, Json, Post, Upload
-from counsel.features.images import api
+from counsel.features.images import POSTED_TIMER, api
 from counsel.features.images.gallery import Gallery, Picture
 from counsel.features.images.requests import Requests, Wish
 from counsel.runtime.events import ChunkSettled
@@ -19,7 +19,6 @@ from counsel.runtime.interactions import Interaction, Who
 from counsel.runtime.runtime import Runtime
 
 _BUTTON = "imagine"
-_POSTED = "image_posted"
 _KEY = "request-"
 _MOST_AT_ONCE = 4
 NO_PINGS: Json = {"parse": []}
@@ -30,11 +29,9 @@ class Studio:
         self._runtime = runtime
         self._requests = requests
         self._gallery = gallery
-        self._cut_off = requests.in_state("running")
         runtime.interactions.component(_BUTTON, self._clicked, who=Who.LISTED)
         runtime.events.on(ChunkSettled, self._settled)
-        runtime.timers.on(_POSTED, self._show_to_agent)
-        runtime.services.append(self._report_cut_off)
+        runtime.timers.on(POSTED_TIMER, self._show_to_agent)
 
     def begin(self, wish: Wish) -> int:
         config, source = self._runtime.config, None
@@ -77,7 +74,7 @@ class Studio:
             "\n".join([f"> {_caption(wish)}", *(f"-# {remark}" for remark in remarks)]),
             files=tuple(Upload(Path(path).name, picture.data) for path, picture in fitting.items()),
             components=rows(_try_again(request_id), *vary),
-            key=f"{_POSTED}:{request_id}",
+            key=f"{POSTED_TIMER}:{request_id}",
             allowed_mentions=NO_PINGS,
         )
         self._runtime.delivery.post(post)
@@ -91,15 +88,15 @@ class Studio:
             masked = runtime.redactor.mask(reason)
             runtime.tell_model(f"Image request {request_id} failed, and the chat was told. {masked}")
 
-    async def _report_cut_off(self) -> None:
+    def report_cut_off(self) -> None:
         """The API may have billed for them, so a person decides whether to ask again."""
-        for request_id, wish in self._cut_off.items():
+        for request_id, wish in self._requests.in_state("running").items():
             self._fail(request_id, wish, "I was restarted while it was being made.")
 
     def _settled(self, event: ChunkSettled) -> None:
         kind, _, request_id = (event.key or "").partition(":")
-        if kind == _POSTED:
-            self._runtime.timers.set(_POSTED, request_id, 0, {"message_id": event.chunk.message_id})
+        if kind == POSTED_TIMER:
+            self._runtime.timers.set(POSTED_TIMER, request_id, 0, {"message_id": event.chunk.message_id})
 
     async def _show_to_agent(self, request_id: str, data: Json) -> None:
         runtime, message_id = self._runtime, data["message_id"] or ""

@@ -12,13 +12,13 @@ from counsel.core.errors import CounselError, Refused, Unavailable
 from counsel.core.limits import IMAGE_BYTES
 from counsel.core.routing import Sender
 from counsel.core.types import Attachment, Json, Message
+from counsel.features.images import WATCH_TIMER
 from counsel.features.images.gallery import Gallery, Picture
 from counsel.features.images.progress import Job, images_in, is_same_prompt, read_job, sounds_busy
 from counsel.features.images.requests import Requests
 from counsel.runtime.events import GatewayEvent, MessageSeen
 from counsel.runtime.runtime import Runtime
 
-_TIMER = "image_watch"
 _WAIT_WHILE_BUSY = 120.0
 
 
@@ -31,7 +31,7 @@ class Watcher:
     def listen(self) -> None:
         self._runtime.events.on(MessageSeen, lambda event: self._noticed(event.message.raw))
         self._runtime.events.on(GatewayEvent, self._on_edit)
-        self._runtime.timers.on(_TIMER, self._look)
+        self._runtime.timers.on(WATCH_TIMER, self._look)
 
     def _on_edit(self, event: GatewayEvent) -> None:
         if event.name == "MESSAGE_UPDATE" and "author" in event.data:
@@ -46,7 +46,7 @@ class Watcher:
         else:
             wait = max(watch.settle, _WAIT_WHILE_BUSY * sounds_busy(payload))
         self._runtime.timers.set(
-            _TIMER, payload["id"], clock.now() + wait, {"chat_id": payload["channel_id"]}
+            WATCH_TIMER, payload["id"], clock.now() + wait, {"chat_id": payload["channel_id"]}
         )
 
     async def _look(self, message_id: str, data: Json) -> None:

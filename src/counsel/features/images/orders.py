@@ -1,40 +1,27 @@
-"""The `imagine` tool."""
-
-from typing import Annotated
-
-from pydantic import Field
+"""Takes a call of `imagine` to the image API, or to a person who can send it to Midjourney."""
 
 from counsel.core.errors import CounselError
 from counsel.core.limits import CHUNK_UNITS
 from counsel.core.splitting import units
 from counsel.core.types import MAIN_CONVERSATION, Post, is_snowflake
+from counsel.features.images.gallery import Gallery
 from counsel.features.images.progress import command_line
 from counsel.features.images.requests import Requests, Wish
 from counsel.features.images.studio import NO_PINGS, Studio
+from counsel.features.images.watcher import Watcher
 from counsel.runtime.runtime import Runtime
 from counsel.runtime.tools import Caller
 
 
-class Imagine:
+class Orders:
     def __init__(self, runtime: Runtime, requests: Requests, studio: Studio) -> None:
         self._runtime = runtime
         self._requests = requests
         self._studio = studio
 
-    async def imagine(
-        self,
-        caller: Caller,
-        prompt: Annotated[str, Field(max_length=32_000)],
-        chat_id: str | None = None,
-        count: Annotated[int, Field(ge=1, le=4)] = 1,
-        size: Annotated[str, Field(pattern=r"^(auto|[1-9][0-9]{1,4}x[1-9][0-9]{1,4})$")] | None = None,
-        vary: str | None = None,
+    async def take(
+        self, caller: Caller, prompt: str, chat_id: str | None, count: int, size: str | None, vary: str | None
     ) -> str:
-        """Generate an image, or vary one. It returns at once; the result is posted and then shown to you.
-
-        chat_id: default, the chat that you are answering. size: such as 1536x1024.
-        vary: the path of an image to start from.
-        """
         runtime, turn = self._runtime, caller.turn
         if not prompt.strip():
             raise CounselError("The prompt is empty. Describe the image.")
@@ -69,3 +56,11 @@ class Imagine:
             # A message of its own, since a phone copies only whole messages.
             runtime.delivery.post(Post(wish.chat_id, line, allowed_mentions=NO_PINGS))
         return request_id
+
+
+def open_for_orders(runtime: Runtime) -> Orders:
+    requests, gallery = Requests(runtime), Gallery(runtime)
+    studio = Studio(runtime, requests, gallery)
+    studio.report_cut_off()
+    Watcher(runtime, requests, gallery).listen()
+    return Orders(runtime, requests, studio)
