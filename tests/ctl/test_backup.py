@@ -2,6 +2,7 @@ import fcntl
 import io
 import json
 import os
+import shlex
 import shutil
 import stat
 import subprocess
@@ -28,9 +29,9 @@ MANIFEST = {
 WORKSPACE = "state/agents/alpha/workspace"
 
 
-def ctl(home, *arguments):
+def ctl(home, *arguments, stdin=None):
     """In this process, which saves a start."""
-    result = CliRunner().invoke(cli, list(map(str, arguments)), env={"COUNSEL_HOME": str(home)})
+    result = CliRunner().invoke(cli, list(map(str, arguments)), stdin, env={"COUNSEL_HOME": str(home)})
     if result.exception:
         raise result.exception
     return result.output
@@ -72,8 +73,11 @@ def host(tmp_path):
     return paths
 
 
-def test_a_team_saved_in_mid_turn_has_its_history_in_another_home(team, alpha, tmp_path_factory):
+def test_a_team_saved_in_mid_turn_has_its_history_in_another_home(team, tmp_path_factory):
     archive = tmp_path_factory.mktemp("out") / "team.tar.gz"
+    alpha = team.add("alpha", secret_env={"WIKI": "wiki-token"})
+    alpha.set_secret("wiki-token", "the token of the wiki")
+    alpha.start().call("remember", text="The lift is on the left", scope="shared")
     alpha.ask("the word is kumquat")
     alpha.model.will(gate := Gate())
     alpha.hear("unfinished")
@@ -90,17 +94,24 @@ def test_a_team_saved_in_mid_turn_has_its_history_in_another_home(team, alpha, t
     gate.open()
     shutil.rmtree(team.paths.state)
     new = tmp_path_factory.mktemp("new")
-    assert "counselctl set-token alpha" in ctl(new, "restore", archive)
+    *steps, start = map(str.strip, ctl(new, "restore", archive).partition("Next:\n")[2].splitlines())
+    values = {
+        "counselctl set-secret wiki-token alpha": "the token of the wiki",
+        "counselctl set-key": DUMMY_KEY,
+        "counselctl set-token alpha": alpha.bot.token,
+    }
+    assert (steps, start) == (list(values), "counsel-agent alpha")
+    for step, value in values.items():
+        ctl(new, *shlex.split(step)[1:], "--file", "-", stdin=value)
     shutil.copy(team.home / processes.CLOCK_FILE, new)
     team.paths, team.env = Paths.under(new), processes.clean_environment(new)
-    alpha.set_secret("discord-token", alpha.bot.token)
-    team.write("credentials/team/anthropic-key", DUMMY_KEY)
     alpha.start()
     team.discord.wait_for("echo: unfinished")
     alpha.wait_idle()
     assert "the word is kumquat" in alpha.model.requests[-1].text
     assert alpha.said() == ["echo: the word is kumquat", "echo: unfinished"]
     assert alpha.notices() == []
+    assert "on the left" in alpha.call("recall", query="lift")
 
 
 def test_no_catch_up_leaves_what_came_after_the_backup_unanswered(team, alpha):
@@ -144,14 +155,22 @@ def test_files_come_back_as_they_were_and_links_stay_links(host, tmp_path):
 
 
 def test_secrets_are_saved_only_on_request_and_a_claude_sign_in_never(host, tmp_path):
-    put(host.agent("alpha").home / ".ssh" / "id_ed25519", "ssh key")
-    put(host.agent("alpha").home / ".claude" / ".credentials.json", "sign-in")
+    dirs = host.agent("alpha")
+    put(dirs.home / ".ssh" / "deploy-site", "ssh key")
+    put(dirs.home / ".claude.json", "console key")
+    put(dirs.home / ".claude" / ".credentials.json", "sign-in")
+    put(host.credentials / "team" / "memory-remote", "remote's key")
+    for name in ("memory-key", "memory-index-1.db", "memory-known-hosts"):
+        put(dirs.private / name, name)
     ctl(tmp_path / "old", "backup", tmp_path / "plain")
     ctl(tmp_path / "old", "backup", tmp_path / "full", "--secrets")
-    secrets = {b"token of alpha", b"ssh key", b"sign-in"}
-    assert secrets & {*contents(tmp_path / "plain").values()} == set()
-    assert secrets & {*contents(tmp_path / "full").values()} == {b"token of alpha", b"ssh key"}
-    ctl(tmp_path / "new", "restore", tmp_path / "full")
+    on_request = {b"token of alpha", b"ssh key", b"console key", b"remote's key"}
+    never = {b"sign-in", b"memory-key", b"memory-index-1.db"}
+    assert (on_request | never) & {*contents(tmp_path / "plain").values()} == set()
+    assert (on_request | never) & {*contents(tmp_path / "full").values()} == on_request
+    assert "counselctl set-secret memory-remote\n" in ctl(tmp_path / "bare", "restore", tmp_path / "plain")
+    assert os.listdir(tmp_path / "bare/var/agents/alpha/private") == ["memory-known-hosts"]
+    assert "counselctl set-" not in ctl(tmp_path / "new", "restore", tmp_path / "full")
     token = tmp_path / "new/etc/credentials/agents/alpha/discord-token"
     assert (token.read_text(), stat.S_IMODE(token.stat().st_mode)) == ("token of alpha", 0o600)
 

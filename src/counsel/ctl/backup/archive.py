@@ -15,7 +15,7 @@ from counsel.core.limits import MIB
 from counsel.ctl.backup import layout
 from counsel.ctl.output import byte_counter
 
-_DATABASE_FILES = (layout.DATABASE, f"{layout.DATABASE}-wal")
+_PRIVATE_FILES = (layout.DATABASE, f"{layout.DATABASE}-wal", layout.PINNED_HOSTS)
 
 
 def objection(member: tarfile.TarInfo) -> str | None:
@@ -31,7 +31,7 @@ def objection(member: tarfile.TarInfo) -> str | None:
         case ("config", _, *_):
             is_in_place = not member.issym()
         case ("state", "agents", _, "private", name):
-            is_in_place = member.isreg() and name in _DATABASE_FILES
+            is_in_place = member.isreg() and name in _PRIVATE_FILES
         case (layout.MANIFEST,):
             is_in_place = member.isreg()
         case ("state", "agents", _, "home" | "workspace" | "private") | ("state", "agents", _):

@@ -1,7 +1,7 @@
 """What an archive holds, and where each part of it belongs on a host.
 
 config/…
-state/agents/NAME/private/state.db, home/…, workspace/…
+state/agents/NAME/private/state.db, private/memory-known-hosts, home/…, workspace/…
 state/shared/…, state/memory/…
 counsel-backup.json      last, so that an archive that was cut short has none
 """
@@ -18,11 +18,18 @@ from counsel.config.paths import Paths
 MANIFEST = "counsel-backup.json"
 FORMAT = 1
 DATABASE = "state.db"
+# Nothing else in private/ is saved: memory's index is rebuilt, and its remote's key is a copy of a secret.
+PINNED_HOSTS = "memory-known-hosts"
 DEEPEST = 200  # folders inside each other
 
 # Claude Code's own sign-in is not Counsel's to copy.
 _NEVER_FROM_HOME = (".cache", ".claude/.credentials.json", ".claude/shell-snapshots")
-_SECRETS_IN_HOME = (".ssh/id_*", ".netrc", ".git-credentials", ".aws/credentials", ".config/gh/hosts.yml")
+_SECRETS_IN_HOME = (
+    *(".ssh", ".gnupg", ".netrc", ".git-credentials", ".config/gh/hosts.yml", ".npmrc", ".pypirc"),
+    *(".aws", ".azure", ".config/gcloud", ".kube/config", ".docker/config.json"),
+    # A sign-in to the Claude Console leaves its API key here.
+    *(".claude.json*", ".claude/backups"),
+)
 
 
 class Manifest(BaseModel):
@@ -32,6 +39,8 @@ class Manifest(BaseModel):
     mode: str
     agents: list[str]
     secrets: bool
+    # Their names alone, such as `team/anthropic-key`, so that a restore can say which are missing.
+    credentials: list[str] = []
 
 
 @dataclass(frozen=True)
@@ -61,7 +70,7 @@ def shared_tree(paths: Paths, agents: Iterable[str]) -> Tree:
     return Tree("state/shared", paths.shared.resolve(), left_out=tuple(agents))
 
 
-def database_tree(paths: Paths, agent: str) -> Tree:
+def private_tree(paths: Paths, agent: str) -> Tree:
     return Tree(f"state/agents/{agent}/private", paths.agent(agent).private)
 
 

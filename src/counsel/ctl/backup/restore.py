@@ -86,7 +86,7 @@ class Restore:
         return self.paths.agent(name).root.exists()
 
     def _restore_agent(self, name: str) -> None:
-        private, trees = layout.database_tree(self.paths, name), layout.shell_trees(self.paths, name)
+        private, trees = layout.private_tree(self.paths, name), layout.shell_trees(self.paths, name)
         for tree in (private, *trees):
             if tree.folder.is_symlink():
                 raise CounselError(f"{tree.folder} is a link, which a restore does not follow. Remove it.")

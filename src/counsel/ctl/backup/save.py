@@ -53,6 +53,7 @@ def save(paths: Paths, agents: Sequence[str], output: int, *, secrets: bool) -> 
         mode=paths.mode,
         agents=list(agents),
         secrets=secrets,
+        credentials=_credentials(paths),
     )
     with packing(output, "the memory", secrets=secrets) as team:
         team.add_tree(layout.shared_tree(paths, agents))
@@ -64,10 +65,18 @@ def save(paths: Paths, agents: Sequence[str], output: int, *, secrets: bool) -> 
     return problems + team.problems
 
 
+def _credentials(paths: Paths) -> list[str]:
+    files = (path for folder in ("team", "agents/*") for path in paths.credentials.glob(f"{folder}/[!.]*"))
+    return sorted(str(path.relative_to(paths.credentials)) for path in files if not path.name.endswith("~"))
+
+
 def _save_agent(paths: Paths, name: str, output: int, secrets: bool) -> list[str]:
     """The database goes first. Transcripts only grow, so they then hold all that it refers to."""
     with packing(output, name, secrets=secrets) as packer:
-        _add_database(packer, layout.database_tree(paths, name))
+        _add_database(packer, private := layout.private_tree(paths, name))
+        if not private.folder.is_symlink():
+            pins = layout.Tree(f"{private.name}/{layout.PINNED_HOSTS}", private.folder / layout.PINNED_HOSTS)
+            packer.add_tree(pins)
         for tree in layout.shell_trees(paths, name):
             packer.add_tree(tree)
     return packer.problems

@@ -25,6 +25,7 @@ def command(file: Path, only: str | None, force: bool, no_catch_up: bool, dry_ru
     """
     from counsel.ctl import host
     from counsel.ctl.backup.archive import Archive
+    from counsel.ctl.backup.next_steps import next_steps
     from counsel.ctl.backup.restore import Restore
 
     paths = Paths.find()
@@ -55,16 +56,4 @@ def command(file: Path, only: str | None, force: bool, no_catch_up: bool, dry_ru
     say(f"Restored {', '.join(restore.agents)}.")
     if host.has_systemd(paths) and restore.agents:
         host.systemctl(paths, "enable", "counsel.target", *map(host.unit, restore.agents))
-    say("\n  ".join(["Next:", *_next_steps(paths, restore.agents)]))
-
-
-def _next_steps(paths: Paths, agents: list[str]) -> list[str]:
-    from counsel.config.credentials import ANTHROPIC_KEY, DISCORD_TOKEN, secret_files
-
-    stored = {name: secret_files(paths, name) for name in agents}
-    steps = [f"counselctl set-token {name}" for name in agents if DISCORD_TOKEN not in stored[name]]
-    if any(ANTHROPIC_KEY not in secrets for secrets in stored.values()):
-        steps.append("counselctl set-key    (or, for each agent that had signed in: counselctl login NAME)")
-    if paths.mode == "home":
-        return [*steps, *(f"counsel-agent {name}" for name in agents)]
-    return [*steps, f"systemctl {'--user ' * (paths.mode == 'user')}start counsel.target"]
+    say("\n  ".join(["Next:", *next_steps(paths, made, restore.agents)]))

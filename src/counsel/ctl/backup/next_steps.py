@@ -1,0 +1,29 @@
+"""The commands that take a restored team to a running one."""
+
+import shlex
+from collections.abc import Iterator, Sequence
+
+from counsel.config.credentials import ANTHROPIC_KEY, DISCORD_TOKEN, secret_files
+from counsel.config.paths import Paths
+from counsel.ctl.backup.layout import Manifest
+
+
+def next_steps(paths: Paths, manifest: Manifest, agents: Sequence[str]) -> Iterator[str]:
+    """Tokens come last, since `set-token` refuses while the config names a secret that is missing."""
+    stored = {name: secret_files(paths, name) for name in agents}
+    for entry in manifest.credentials:
+        *folders, secret = entry.split("/")
+        owner = folders[1:2]  # none, for the team's
+        is_missing = any(secret not in stored[name] for name in agents if owner in ([], [name]))
+        if is_missing and secret != DISCORD_TOKEN:
+            verb = ["set-key"] if secret == ANTHROPIC_KEY else ["set-secret", secret]
+            yield shlex.join(["counselctl", *verb, *owner])
+    yield from (f"counselctl set-token {name}" for name in agents if DISCORD_TOKEN not in stored[name])
+    for name in agents:
+        had_key = {f"team/{ANTHROPIC_KEY}", f"agents/{name}/{ANTHROPIC_KEY}"} & {*manifest.credentials}
+        if not had_key and ANTHROPIC_KEY not in stored[name]:
+            yield f"counselctl login {name}  # if it had signed in"
+    if paths.mode == "home":
+        yield from (f"counsel-agent {name}" for name in agents)
+    else:
+        yield f"systemctl {'--user ' * (paths.mode == 'user')}start counsel.target"
