@@ -1,0 +1,24 @@
+import click
+
+from counsel.config.paths import Paths
+from counsel.ctl.output import say
+
+
+@click.command()
+@click.option("--user", is_flag=True, help="Run the agents as yourself, under `systemctl --user`.")
+def command(user: bool) -> None:
+    """Put the units and folders in place after a pip install.
+
+    The Debian package does this by itself. Run it again after an upgrade: it keeps the config, and
+    restarts the agents that are running. --user also turns on lingering, so that they outlive your login.
+    """
+    from counsel.ctl.installation import install
+
+    paths = Paths.user() if user else Paths.system()
+    for path in install(paths):
+        say(f"Wrote {path}")
+    sudo = "" if user else "sudo "
+    if paths.agent_names():
+        say(f"Installed. See how the agents are doing with: {sudo}counselctl status")
+    else:
+        say(f"Installed. Add your first agent with: {sudo}counselctl add-agent NAME")

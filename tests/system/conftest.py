@@ -1,0 +1,72 @@
+"""COUNSEL_TEST_SUITE chooses the Debian release, and COUNSEL_TEST_DEBS a folder of packages built for it."""
+
+import os
+import shutil
+import subprocess
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+import pytest
+
+from counsel.testing import LocalDiscord, ScriptedModel
+from tests.system.machine import Machine
+from tests.system.site import Site
+
+TOP = Path(__file__).parents[2]
+
+
+@pytest.fixture(scope="session", autouse=True)
+def prerequisites():
+    if os.geteuid() != 0 or not all(map(shutil.which, ("mmdebstrap", "systemd-nspawn", "lintian"))):
+        pytest.fail("Run these tests as root, after: apt install mmdebstrap systemd-container lintian")
+
+
+@pytest.fixture(scope="session")
+def source(tmp_path_factory):
+    """A git repository of the working tree, as a fresh clone would have it."""
+    folder = tmp_path_factory.mktemp("source")
+    folder.chmod(0o755)
+    script = """
+        git -C "$0" ls-files -z --cached --others --exclude-standard |
+            tar -C "$0" --create --null --ignore-failed-read --files-from=- | tar --extract
+        git init -q && git add . && git -c user.name=test -c user.email=test@example.org commit -qm Test
+    """
+    subprocess.run(["sh", "-ec", script, TOP], cwd=folder, check=True)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def debs(source, tmp_path_factory):
+    """Built as docs/install.md says, by a user who is not root, on a machine that has nothing else."""
+    if built := os.environ.get("COUNSEL_TEST_DEBS"):
+        return Path(built).resolve()
+    folder = tmp_path_factory.mktemp("debs")
+    folder.chmod(0o755)
+    with Machine("builder", {"/mnt/source": source}) as machine:
+        machine.add_user("ada")
+        machine.run("cp -r /mnt/source counsel", "ada")
+        machine.run("apt-get update -qq; apt-get build-dep -qy --no-install-recommends /home/ada/counsel")
+        machine.run("make -C counsel deb", "ada")
+        for deb in machine.path("/home/ada/counsel/dist").glob("*.deb"):
+            shutil.copy(deb, folder)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def stand_ins():
+    with closing(LocalDiscord()) as discord, closing(ScriptedModel()) as model:
+        discord.front.rate_window = 0.05
+        yield discord, model
+
+
+@pytest.fixture(scope="module")
+def new_site(debs, stand_ins):
+    """Boots a clean machine and installs the packages."""
+
+    @contextmanager
+    def boot(name):
+        with Machine(name, {"/mnt/debs": debs}) as machine:
+            machine.apt_install("/mnt/debs/*.deb")
+            yield Site(machine, *stand_ins)
+
+    return boot

@@ -1,0 +1,150 @@
+"""A throwaway Debian that runs real systemd. It shares the host's network, and so its loopback."""
+
+import os
+import shlex
+import shutil
+import subprocess
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+from counsel.testing import processes, until
+
+SUITE = os.environ.get("COUNSEL_TEST_SUITE", "bookworm")
+ROOTS = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "counsel-test-roots"
+
+# A bare server. It has no Python and no git, so whatever Counsel needs must come by its dependencies.
+_PACKAGES = "systemd,systemd-sysv,dbus,dbus-user-session,libpam-systemd,ca-certificates"
+_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin"
+_CERTIFICATES = "/etc/ssl/certs/ca-certificates.crt"
+_WAY_TO_THE_INDEX = ("http_proxy", "https_proxy", "no_proxy", "PIP_INDEX_URL", "UV_DEFAULT_INDEX")
+
+
+def clean_root() -> Path:
+    """Made once, and never written to again."""
+    root = ROOTS / SUITE
+    if not root.exists():
+        ROOTS.mkdir(parents=True, exist_ok=True)
+        partial = tempfile.mkdtemp(dir=ROOTS)
+        os.chmod(partial, 0o755)
+        options = ["--quiet", "--variant=minbase", "--skip=cleanup/apt/lists", f"--include={_PACKAGES}"]
+        subprocess.run(["mmdebstrap", *options, SUITE, partial], check=True)
+        os.rename(partial, root)
+    return root
+
+
+class Machine:
+    """What is written inside stays in memory, and is gone after `power_off`."""
+
+    def __init__(self, name: str, shared: dict[str, Path]) -> None:
+        """`shared` gives folders of the host, read-only, by their place inside."""
+        name = f"counsel-{name}-{os.getpid()}"
+        command = [
+            *("systemd-nspawn", "--boot", "--register=no", "--keep-unit", "--volatile=overlay"),
+            *(f"--machine={name}", f"--directory={clean_root()}", "--console=read-only"),
+            *("--link-journal=no", "--resolv-conf=off", "--timezone=off"),
+            "--system-call-filter=landlock_create_ruleset landlock_add_rule landlock_restrict_self",
+            *(f"--bind-ro={outside}:{inside}" for inside, outside in shared.items()),
+        ]
+        self._cgroups = _new_cgroups(name)
+        joins = "".join(f"echo $$ >{shlex.quote(str(group))}/cgroup.procs; " for group in self._cgroups)
+        self._nspawn = subprocess.Popen(
+            ["sh", "-ec", joins + 'exec "$@"', "sh", *command],
+            env={"PATH": _PATH, "SYSTEMD_NSPAWN_LOCK": "0", "SYSTEMD_NSPAWN_UNIFIED_HIERARCHY": "1"},
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+        )
+        try:
+            self._pid = until(self._find_systemd)
+            until(lambda: self.try_run("systemctl is-system-running").stdout in ("running\n", "degraded\n"))
+            for file in ("/etc/resolv.conf", "/etc/hosts", _CERTIFICATES):
+                shutil.copyfile(file, self.path(file))
+        except BaseException:
+            self.power_off()
+            raise
+
+    def __enter__(self) -> "Machine":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        try:
+            print(self.try_run("journalctl --lines=60").stdout)  # pytest shows it when a test fails
+        finally:
+            self.power_off()
+
+    def _find_systemd(self) -> int | None:
+        assert self._nspawn.poll() is None, "systemd-nspawn exited"
+        below = processes.descendants(self._nspawn.pid)
+        return next((pid for pid, name in below.items() if name == "systemd"), None)
+
+    def power_off(self) -> None:
+        self._nspawn.terminate()  # nspawn makes an orderly shutdown of this
+        self._nspawn.wait(120)
+        for group in self._cgroups:
+            for folder, _, _ in os.walk(group, topdown=False):
+                with suppress(OSError):
+                    os.rmdir(folder)
+
+    def path(self, inside: str) -> Path:
+        """How the host reaches a file. A link to an absolute path would lead to the host's."""
+        return Path(f"/proc/{self._pid}/root", inside.lstrip("/"))
+
+    def write(self, inside: str, text: str) -> None:
+        self.path(inside).parent.mkdir(parents=True, exist_ok=True)
+        self.path(inside).write_text(text)
+
+    def command(self, script: str, user: str = "root") -> list[str]:
+        """Runs a shell script in that user's home, with an environment built from nothing."""
+        home = "/root" if user == "root" else f"/home/{user}"
+        env = {name: os.environ[name] for name in _WAY_TO_THE_INDEX if name in os.environ} | {
+            "HOME": home,
+            "USER": user,
+            "PATH": _PATH if user == "root" else f"{home}/.local/bin:{_PATH}",
+            "LANG": "C.UTF-8",
+            "DEBIAN_FRONTEND": "noninteractive",
+            "PIP_CERT": _CERTIFICATES,
+            "SSL_CERT_FILE": _CERTIFICATES,
+        }
+        if user != "root":
+            env["XDG_RUNTIME_DIR"] = f"/run/user/{self.run(f'id -u {user}')}"
+        return [
+            *("nsenter", f"--target={self._pid}", "--all", "--root", "--wd"),
+            *("/usr/bin/setpriv", f"--reuid={user}", f"--regid={user}", "--init-groups"),
+            *("/usr/bin/env", "-i", f"--chdir={home}", *(f"{name}={value}" for name, value in env.items())),
+            *("bash", "-eo", "pipefail", "-c", script),
+        ]
+
+    def try_run(self, script: str, user: str = "root", stdin: str = "") -> subprocess.CompletedProcess[str]:
+        """Its `stdout` holds stderr too."""
+        return subprocess.run(
+            self.command(script, user),
+            input=stdin,
+            text=True,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+        )
+
+    def run(self, script: str, user: str = "root", stdin: str = "") -> str:
+        done = self.try_run(script, user, stdin)
+        assert done.returncode == 0, f"`{script}` exited {done.returncode}:\n{done.stdout}"
+        return done.stdout.strip()
+
+    def add_user(self, name: str) -> None:
+        self.run(f"useradd --create-home --shell /bin/bash {name}")
+
+    def apt_install(self, packages: str) -> str:
+        return self.run(f"apt-get update -qq; apt-get install -qy --no-install-recommends {packages}")
+
+
+def _new_cgroups(name: str) -> list[Path]:
+    """nspawn makes its groups wherever it starts, so each machine starts in its own, below ours."""
+    top, groups = Path("/sys/fs/cgroup"), []
+    for line in Path("/proc/self/cgroup").read_text().splitlines():
+        _, controller, ours = line.split(":", 2)
+        mount = top / (controller.removeprefix("name=") or "unified")
+        if not controller and not mount.is_dir():
+            mount = top
+        if controller != "cpuset" and mount.is_dir():  # a new cpuset has no CPU to run on
+            groups.append(mount / ours.lstrip("/") / name)
+            groups[-1].mkdir()
+    return groups
