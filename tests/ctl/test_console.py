@@ -105,6 +105,22 @@ def test_status_shows_the_team_and_its_exit_code_tells_of_a_stopped_agent(team, 
         refused = team.ctl(*command)
         assert refused.returncode == 1 and "beta is not running" in refused.stderr
 
+    alpha.ask("hi")
+    spent = alpha.status()["spend"]
+    alpha.stop()
+    (stopped,) = json.loads(team.ctl("status", "alpha", "--json").stdout)
+    assert (stopped["state"], stopped["spend"]) == ("stopped", spent) and spent["today_usd"] > 0
+
+
+def test_help_and_call_import_nothing_heavy(team, alpha):
+    heavy = {"discord", "mcp", "claude_agent_sdk", "aiohttp", "pydantic", "rich", "yaml", "asyncio"}
+    team.env = team.env | {"PYTHONPROFILEIMPORTTIME": "1"}
+    for command in (["--help"], ["call", "alpha", "typing", json.dumps({"chat_id": alpha.channel})]):
+        done = team.ctl(*command)
+        imported = {line.rpartition("|")[2].strip().partition(".")[0] for line in done.stderr.splitlines()}
+        assert done.returncode == 0 and "click" in imported
+        assert imported & heavy == set()
+
 
 def test_tools_lists_what_call_runs(team, alpha):
     listed = team.ctl("tools", "alpha").stdout

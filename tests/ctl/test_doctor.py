@@ -6,7 +6,7 @@ from discord import Permissions
 
 from counsel.chat.links import MANAGE_PERMISSIONS
 from counsel.config.paths import Paths
-from counsel.ctl.doctor import files, permissions, service
+from counsel.ctl.doctor import files, permissions, service, unit
 from counsel.ctl.doctor.examine import examine_agent, examine_host
 from counsel.testing import fail
 
@@ -19,9 +19,10 @@ def trouble(team, name="alpha"):
     return [f"{f.status} {f.check}: {f.detail} -> {f.fix}" for f in wrong]
 
 
-@pytest.fixture(autouse=True)
-def _counsel_home(team, monkeypatch):
+@pytest.fixture
+def team(team, monkeypatch):
     monkeypatch.setenv("COUNSEL_HOME", str(team.home))
+    return team
 
 
 def test_a_sound_team_passes_and_the_checks_cost_nothing(team, discord, alpha):
@@ -132,19 +133,35 @@ def test_each_state_of_a_unit_has_its_fix(properties, fix):
         "UnitFileState": "enabled",
         "NeedDaemonReload": "no",
     }
-    (finding,) = service.judge_unit(Paths.user(), "alpha", sound | properties)
+    (finding,) = unit.judge(Paths.user(), "alpha", sound | properties)
     assert fix in finding.fix
 
 
-def test_a_failed_mcp_server_and_an_old_launcher_are_shown():
-    servers = {
-        "wiki": {"status": "failed", "error": "exit 127"},
-        "git": {"status": "connected", "error": None},
-    }
-    status = {"name": "alpha", "state": "idle", "problems": [], "version": "0.0.1", "mcp_servers": servers}
-    old, failed = service.judge_launcher(Paths.system(), status)
-    assert old.fix == "systemctl restart counsel@alpha"
-    assert (failed.status, failed.detail) == ("fault", "the MCP server wiki is not working: exit 127")
+def test_a_grant_that_the_unit_takes_back_is_a_fault():
+    properties = {"ProtectHome": "yes", "ReadWritePaths": '/var/lib/counsel/shared "-/srv/my site"'}
+    read, write = ["/srv/docs", "/home/notes"], ["/srv/my site/blog", "/srv/my"]
+    hidden, read_only = unit.judge_grants("alpha", properties, map(Path, read), map(Path, write))
+    assert "ProtectHome=tmpfs and BindReadOnlyPaths=/home/notes" in hidden.fix
+    assert "ReadWritePaths=/srv/my," in read_only.fix
+
+
+def test_an_old_launcher_a_pause_and_a_failing_push_of_the_memory_are_shown():
+    status = {"name": "alpha", "state": "idle", "problems": [], "version": "0.0.1", "paused": True}
+    status["memory"] = {"error": None, "backup": {"error": "rejected"}}
+    paused, old, push = service.launcher(Paths.system(), status)
+    assert (paused.fix, old.fix) == ("counselctl resume alpha", "systemctl restart counsel@alpha")
+    assert push.detail == "it cannot push to its remote: rejected"
+
+
+def test_an_mcp_server_that_cannot_start_is_found_before_any_wake(team, tmp_path_factory):
+    (outside := tmp_path_factory.mktemp("tools") / "server").touch(0o755)
+    commands = {"fine": "cat", "gone": "no-such-program", "outside": str(outside), "unknown": "${HOME}/x"}
+    alpha = team.add("alpha", mcp_servers={name: {"command": command} for name, command in commands.items()})
+    gone, unreachable = trouble(team)
+    assert "server gone cannot start: the agent has no program no-such-program" in gone
+    assert f"{outside} is outside the sandbox -> Add the folder" in unreachable
+    alpha.configure(sandbox={"read": [str(outside.parent)]})
+    assert trouble(team) == [gone]
 
 
 def test_a_disk_that_fills_up_is_a_warning_and_then_a_fault():

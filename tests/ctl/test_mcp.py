@@ -25,7 +25,7 @@ async def test_the_official_client_lists_and_calls_tools(team, alpha):
     assert listed["reply"].input_schema["required"] == ["chat_id", "text"]
     assert (sent.is_error, alpha.said()) == (False, ["by MCP"])
     assert invalid.is_error and "chat_id" in invalid.content[0].text
-    assert stopped.is_error and "systemctl start counsel@alpha" in stopped.content[0].text
+    assert stopped.is_error and "alpha is not running" in stopped.content[0].text
     refused = team.ctl("mcp", "alpha")
     assert (refused.returncode, refused.stdout) == (1, "")
 

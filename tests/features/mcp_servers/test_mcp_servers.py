@@ -48,6 +48,7 @@ def test_stdio_and_http_servers_serve_the_agent_though_another_fails(team, wiki)
         "time": {"command": str(BIN / "mcp-server-time"), "env": {"KEY": "${wiki-token}", "AT": "${HOME}"}},
         "wiki": {"url": wiki, "headers": {"Authorization": "Bearer ${WIKI_TOKEN}"}, "alwaysLoad": True},
         "gone": {"command": "no-such-program"},
+        "quits": {"command": "false"},
     }
     alpha = team.add("alpha", mcp_servers={"mcpServers": servers})
     alpha.set_secret("wiki-token", TOKEN)
@@ -69,16 +70,19 @@ def test_stdio_and_http_servers_serve_the_agent_though_another_fails(team, wiki)
     given = (processes["mcp-server-time"] / "environ").read_text().split("\0")
     assert {f"KEY={TOKEN}", f"AT={alpha.dirs.home}"} <= set(given)
 
-    until(lambda: alpha.status()["mcp_servers"]["gone"]["status"] == "failed")
+    until(lambda: all(alpha.status()["mcp_servers"][name]["error"] for name in ("gone", "quits")))
     seen = alpha.status()["mcp_servers"]
     assert seen["time"] == seen["wiki"] == {"status": "connected", "error": None}
     assert "no-such-program" in seen["gone"]["error"]
-    assert "The MCP server gone is not available" in team.ctl("status").stdout
+    assert "is not available" in team.ctl("status").stdout
+    doctor = team.ctl("doctor", "--json")
+    found = {f["detail"].split()[2]: f["status"] for f in json.loads(doctor.stdout) if f["check"] == "mcp"}
+    assert (doctor.returncode, found) == (1, {"time": "ok", "wiki": "ok", "gone": "fault", "quits": "fault"})
 
     alpha.configure(mcp_servers=servers | {"gone": {"command": "another"}})
     alpha.reload()
     states = {name: server["status"] for name, server in alpha.status()["mcp_servers"].items()}
-    assert states == {"time": "connected", "wiki": "connected", "gone": "not started"}
+    assert states == {"time": "connected", "wiki": "connected", "gone": "not started", "quits": "failed"}
 
 
 def test_skills_and_plugins_come_from_the_config_folder_and_follow_its_changes(team):

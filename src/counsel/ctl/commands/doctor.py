@@ -18,8 +18,9 @@ _STYLES = {"ok": "green", "warning": "yellow", "fault": "bold red", "skipped": "
 def command(name: str | None, as_json: bool) -> None:
     """Look for faults, and say how to fix each.
 
-    It checks the config, file modes, disk, unit, Landlock, bot token, intents, permissions in each channel
-    and Claude's account. It changes nothing and calls no model. Exits 1 on a fault, and 0 on warnings alone.
+    It checks the config, file modes, disk, unit, Landlock, MCP servers, bot token, intents, permissions in
+    each channel and Claude's account. It changes nothing and calls no model. Exits 1 on a fault, and 0 on
+    warnings alone.
     """
     found: list[tuple[str | None, Finding]] = []
     for agent, finding in _findings(chosen(name)):

@@ -4,6 +4,7 @@ from datetime import datetime
 
 import click
 
+from counsel.config.paths import Paths
 from counsel.core.durations import format_duration
 from counsel.core.types import Json
 from counsel.ctl.agents import agent_argument, chosen, status_of
@@ -22,7 +23,10 @@ def command(name: str | None, as_json: bool) -> None:
     With NAME, it shows all that the agent reports, such as its tasks and MCP servers.
     Exits 0 if all are healthy, and 1 if one is stopped, deaf, stuck or failing.
     """
-    agents = [status_of(agent) for agent in chosen(name)]
+    from concurrent.futures import ThreadPoolExecutor
+
+    with ThreadPoolExecutor(16) as pool:  # so that launchers that hang cost one timeout in all
+        agents = list(pool.map(_status, chosen(name)))
     if as_json:
         say_json(agents)
     else:
@@ -33,6 +37,14 @@ def command(name: str | None, as_json: bool) -> None:
             for problem in agent["problems"]:
                 say(f"{agent['name']}: {problem}")
     sys.exit(0 if all(agent["healthy"] for agent in agents) else 1)
+
+
+def _status(name: str) -> Json:
+    if (status := status_of(name))["state"] != "stopped":
+        return status
+    from counsel.ctl.doctor.stopped import what_is_known
+
+    return status | what_is_known(Paths.find(), name)
 
 
 def _row(agent: Json) -> list[object]:

@@ -1,14 +1,15 @@
 """Runs each check that the earlier ones leave possible."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 
 from counsel.agent.checks import checked_config
 from counsel.config.load import Config, load_config
 from counsel.config.paths import Paths
-from counsel.core.errors import ConfigError
-from counsel.ctl.doctor import account, bot, files, service
+from counsel.core.errors import ConfigError, CounselError
+from counsel.ctl.agents import status_of
+from counsel.ctl.doctor import account, bot, files, mcp_servers, service, unit
 from counsel.ctl.doctor.findings import Finding
 
 
@@ -28,19 +29,29 @@ def examine_agent(paths: Paths, name: str) -> Iterator[Finding]:
             yield Finding("config", "fault", problem, f"Mend that, and run: counselctl check {name}")
         config = _as_far_as_it_loads(paths, name)
     yield from files.agent_modes(paths, name)
-    yield from service.unit(paths, name)
-    yield from service.launcher(paths, name)
+    grants = (config.agent.sandbox.read, config.agent.sandbox.write) if config else ((), ())
+    yield from unit.examine(paths, name, *grants)
+    yield from service.launcher(paths, status := status_of(name))
     if config:
         yield service.landlock(config)
+        yield from _unless_it_fails("mcp", lambda: mcp_servers.examine(config, status))
     if config and config.secrets:
         yield from bot.examine(config)
-        yield account.examine(config)
+        yield from _unless_it_fails("account", lambda: [account.examine(config)])
         return
     for check in ("token", "account"):
         if may_read_secrets:
             yield Finding(check, "skipped", "the config must load first")
         else:
             yield Finding(check, "skipped", "only root can read the credentials", "Use sudo.")
+
+
+def _unless_it_fails(check: str, examine: Callable[[], Iterable[Finding]]) -> Iterator[Finding]:
+    """These act as the agent's user. If there is none, the check of the files has said so."""
+    try:
+        yield from examine()
+    except CounselError as error:
+        yield Finding(check, "skipped", str(error))
 
 
 def _as_far_as_it_loads(paths: Paths, name: str) -> Config | None:
