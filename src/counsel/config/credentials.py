@@ -53,6 +53,10 @@ def load_secrets(paths: Paths, agent: str) -> dict[str, str]:
             secrets[name] = read_text(path)
             if name in (DISCORD_TOKEN, ANTHROPIC_KEY):
                 secrets[name] = clean_token(secrets[name], str(path))
+            elif (meant := name.lower().removesuffix(".txt")) in (DISCORD_TOKEN, ANTHROPIC_KEY):
+                problems.append(f"{path}: is not read under this name. Rename it to {meant}.")
+            elif not secrets[name]:
+                problems.append(f"{path}: empty. Delete it, or fill it with: counselctl set-secret {name}")
         except ConfigError as error:
             problems.extend(error.problems)
     if not problems and DISCORD_TOKEN not in secrets:

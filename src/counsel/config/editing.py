@@ -1,6 +1,6 @@
 """Changes keys in YAML that a person wrote. Comments, layout and all other text stay as they are."""
 
-import json
+import math
 import re
 from copy import deepcopy
 from functools import reduce
@@ -133,4 +133,5 @@ def _flow(value: Any) -> str:
         return f"[{', '.join(map(_flow, value))}]"
     if isinstance(value, str) and _BARE.fullmatch(value):
         return value
-    return json.dumps(value, ensure_ascii=False)
+    quoted = yaml.safe_dump(value, default_style='"', allow_unicode=True, width=math.inf)
+    return "null" if value is None else quoted.rstrip("\n")

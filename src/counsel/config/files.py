@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import tempfile
 from contextlib import suppress
 from pathlib import Path
@@ -42,7 +43,16 @@ def read_text(path: Path) -> str:
 
 
 def tidy(text: str) -> str:
-    return "\n".join(text.splitlines()).strip()
+    return re.sub(r"\r\n?", "\n", text).strip()
+
+
+def misnamed(wanted: Path) -> str | None:
+    """Advice, if `wanted` is missing because its letter case differs or an editor added a suffix."""
+    spellings = {wanted.name.lower(), wanted.name.lower().replace(".yaml", ".yml")}
+    for path in [] if wanted.exists() else sorted(wanted.parent.glob("*")):
+        if path.name.lower().removesuffix(".txt") in spellings:
+            return f"{path}: is not read under this name. Rename it to {wanted.name}."
+    return None
 
 
 def write_file(path: Path, content: str | bytes, mode: int | None = None) -> None:

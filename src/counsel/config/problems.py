@@ -9,11 +9,14 @@ from pydantic_core import ErrorDetails
 
 from counsel.config.yamlfile import Document, Location
 
+_MOST_SHOWN = 100
 _ADVICE = {
+    "missing": "missing. Add it",
     "model_type": "expected keys and values below it, like `{key: value}`",
     "dict_type": "expected keys and values below it, like `{key: value}`",
     "tuple_type": "expected a list, like `[a, b]`",
     "string_type": "expected text. Put it in quotes",
+    "bool_type": "write true or false",
     "bool_parsing": "write true or false",
     "int_parsing": "write a whole number, with digits only",
     "float_parsing": "write a number such as 20 or 2.5, with no unit",
@@ -25,13 +28,18 @@ Source = tuple[Document, Location]
 
 
 def explain(error: ValidationError, model: type[BaseModel], sources: Sequence[Source]) -> list[str]:
-    """`sources` are the files that were merged, the strongest first. Values are never repeated."""
-    problems = []
-    for detail in error.errors():
+    """`sources` are the files that were merged, the strongest first."""
+    problems, details = [], error.errors()
+    # A list whose items are all wrong also counts as too short.
+    parents = {detail["loc"][:-1] for detail in details}
+    for detail in details[:_MOST_SHOWN]:
         location = tuple(part for part in detail["loc"] if part != "[key]")
         document, prefix = locate(location, sources)
-        advice = _advice(detail, model, is_blank=(*prefix, *location) in document.blank)
-        problems.append(f"{document.where((*prefix, *location))}: {advice}")
+        is_echo = detail["type"] == "too_short" and location in parents
+        if not is_echo and (*prefix, *location) not in document.problems:
+            problems.append(f"{document.where((*prefix, *location))}: {_advice(detail, model)}")
+    if len(details) > _MOST_SHOWN:
+        problems.append(f"{sources[0][0].name}: {len(details) - _MOST_SHOWN} more. Is it the right file?")
     return problems
 
 
@@ -51,14 +59,28 @@ def suggest(word: str, known: Iterable[str]) -> str:
     return f"Choose from: {', '.join(choices)}." if choices else "Remove it."
 
 
-def _advice(detail: ErrorDetails, model: type[BaseModel], *, is_blank: bool) -> str:
+def _advice(detail: ErrorDetails, model: type[BaseModel]) -> str:
     if detail["type"] == "extra_forbidden":
-        return f"unknown key. {suggest(str(detail['loc'][-1]), _keys_at(model, detail['loc'][:-1]))}"
-    if detail["type"] == "missing":
-        if is_blank:
-            return "has no value. YAML reads #name as a comment; give the id or put text in quotes."
-        return "missing. Add it."
-    return _ADVICE.get(detail["type"], detail["msg"].removeprefix("Value error, ")).rstrip(".") + "."
+        key, parent = str(detail["loc"][-1]), detail["loc"][:-1]
+        return f"unknown key. {_proper_place(key, parent, model) or suggest(key, _keys_at(model, parent))}"
+    message = detail["msg"].removeprefix("Value error, ").replace("Input should be", "must be")
+    return _ADVICE.get(detail["type"], message).rstrip(".") + "."
+
+
+def _proper_place(key: str, parent: Location, model: type[BaseModel]) -> str | None:
+    """For a key that is spelled right, but is in the wrong file or wrongly indented."""
+    from counsel.config.schema import AgentConfig, TeamConfig  # its keys may use `suggest`
+
+    if parent and key in _keys_at(model, parent[:-1]):
+        return f"It does not belong under {parent[-1]}. Indent it less."
+    if not parent and model is AgentConfig and key in TeamConfig.model_fields:
+        return "It belongs at the top level of counsel.yaml."
+    if not parent and model is TeamConfig and key in AgentConfig.model_fields:
+        return "It belongs under `defaults`, or in an agent's file."
+    beside = sorted(_keys_at(model, parent))
+    if sections := [name for name in beside if key in _keys_at(model, (*parent, name))]:
+        return f"Indent it under {' or '.join(sections)}."
+    return None
 
 
 def _keys_at(model: type[BaseModel], location: Location) -> set[str]:

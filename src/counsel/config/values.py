@@ -13,7 +13,8 @@ from counsel.core.durations import parse_duration
 T = TypeVar("T")
 
 _ID = re.compile(r"([0-9]{15,20})|<(?:@[!&]?|#)([0-9]{15,20})>")
-_LINK = re.compile(r"<?https://(?:\w+\.)?discord(?:app)?\.com/(?:channels|users)/([0-9/]+)>?")
+_LINK = re.compile(r"<?https://(?:\w+\.)?discord(?:app)?\.com/(channels|users)/([0-9/]+)>?")
+_TOOLS = ("Agent", "Bash", "Edit", "Glob", "Grep", "Read", "Skill", "WebFetch", "WebSearch", "Write")
 
 
 class Section(BaseModel):
@@ -33,10 +34,14 @@ def parse_id(value: object, link_part: int = 1) -> str:
     """An id that is bare, or pasted as a mention or a link. A link has server, channel and message."""
     text = str(value).strip()
     if link := _LINK.fullmatch(text):
-        parts = link[1].strip("/").split("/")
-        text = parts[min(link_part, len(parts) - 1)]
+        parts = link[2].strip("/").split("/")
+        if link[1] == "channels" and len(parts) <= link_part:
+            raise ValueError("that is a link to a server. Right-click the channel, and choose Copy Link")
+        text = parts[link_part if link[1] == "channels" else 0]
     if found := _ID.fullmatch(text):
         return found[1] or found[2]
+    if len(_ID.findall(text)) > 1 and "/" not in text:
+        raise ValueError("holds several ids. Where a list is allowed, write it like [id, id]")
     raise ValueError(
         "not a Discord id, which has 17 to 20 digits. Turn on Developer Mode in Discord's settings, "
         "then right-click and choose Copy ID"
@@ -56,7 +61,16 @@ def _absolute(path: Path) -> Path:
 def _rule(rule: str) -> str:
     if not re.fullmatch(r"[\w*.-]+(\(.*\))?", rule, re.DOTALL):
         raise ValueError("not a Claude Code rule. Write Tool or Tool(pattern), like Bash(git push *)")
-    return rule
+    # Claude Code would take these two slips without a word, and the rule would never match.
+    if re.match(r"[^(]+\([^()]*\)\s*,", rule):
+        raise ValueError("holds several rules. Write them as a list, like [Bash(ls *), WebFetch]")
+    name, bracket, pattern = rule.partition("(")
+    name = next((tool for tool in _TOOLS if tool.lower() == name.lower()), name)
+    if name[0].islower() and not name.startswith("mcp_"):
+        raise ValueError(
+            "not a tool's name. Claude Code's start with a capital, Counsel's with mcp__counsel__"
+        )
+    return name + bracket + pattern
 
 
 def _zone(name: str) -> str:

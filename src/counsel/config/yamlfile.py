@@ -3,19 +3,22 @@
 YAML 1.1 reads `no` as false and `22:30` as 1350. Here the schema decides what a value is.
 """
 
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import yaml
 
+from counsel.config import slips
 from counsel.config.files import read_source
 from counsel.core.errors import ConfigError
+from counsel.core.limits import CONFIG_BYTES
 from counsel.core.types import Json
 
 Location = tuple[str | int, ...]
 
-_MOST_VALUES = 100_000  # after aliases are followed
+_MOST_NODES = 10_000  # keys and values, also after aliases are followed
 _DEEPEST = 60
 _NULL, _MERGE = "tag:yaml.org,2002:null", "tag:yaml.org,2002:merge"
 
@@ -23,9 +26,10 @@ _NULL, _MERGE = "tag:yaml.org,2002:null", "tag:yaml.org,2002:merge"
 @dataclass
 class Document:
     name: str
-    data: Json = field(default_factory=dict)
+    source: str = field(repr=False)
+    data: Json = field(default_factory=dict)  # without the keys that have no value
     lines: dict[Location, int] = field(default_factory=dict)
-    blank: set[Location] = field(default_factory=set)  # keys with no value; they are left out of `data`
+    problems: dict[Location, str] = field(default_factory=dict)  # those that let the reading go on
 
     def where(self, location: Location) -> str:
         """`file:line: key`, with the nearest line that the file has."""
@@ -41,52 +45,72 @@ def load_yaml(path: Path, name: str | None = None) -> Document:
 
 
 def parse_yaml(source: str, name: str) -> Document:
-    try:
-        root = yaml.compose(source, yaml.SafeLoader)
-    except yaml.MarkedYAMLError as error:
-        raise ConfigError(_syntax_problem(error, name)) from None
-    except yaml.YAMLError:
-        raise ConfigError(f"{name}: not plain UTF-8 text. Save it with the encoding UTF-8.") from None
-    except RecursionError:
-        raise ConfigError(f"{name}: nested more than {_DEEPEST} deep. Flatten it.") from None
-    document = Document(name)
-    if root is None or root.tag == _NULL:
-        return document
-    if not isinstance(root, yaml.MappingNode):
-        raise ConfigError(f"{name}:{root.start_mark.line + 1}: expected lines like `key: value`.")
-    reader = _Reader(document)
-    document.data = reader.value(root, ())
-    if reader.problems:
-        raise ConfigError(*reader.problems)
+    document = read_yaml(source, name)
+    if document.problems:
+        raise ConfigError(*document.problems.values())
     return document
 
 
-def _syntax_problem(error: yaml.MarkedYAMLError, name: str) -> str:
-    problem = error.problem or "invalid YAML"
-    mark = error.context_mark if "expected ':'" in problem else error.problem_mark
-    if "'\\t'" in problem:
-        advice = "YAML does not take tabs here. Use spaces."
-    elif "cannot start any token" in problem:
-        advice = "Put the value in quotes."
-    else:
-        advice = "Check the indentation, the space after each colon, and quotes around text with : or #."
-    return f"{name}:{mark.line + 1 if mark else 1}: {problem}. {advice}"
+def read_yaml(source: str, name: str) -> Document:
+    """Raises only if nothing can be read. The caller reports the document's `problems` with its own."""
+    document = Document(name, re.sub(r"\r\n?", "\n", source))
+    try:
+        root = _compose(document)
+        if root is None or root.tag == _NULL:
+            return document
+        if not isinstance(root, yaml.MappingNode):
+            raise ConfigError(f"{name}:{root.start_mark.line + 1}: expected lines like `key: value`.")
+        document.data = _Reader(document).value(root, ())
+    except _TooLarge:
+        raise ConfigError(
+            f"{name}: holds more than {_MOST_NODES} keys and values, {_DEEPEST} levels or "
+            f"{CONFIG_BYTES // 1024} KiB. Shorten it, or remove the aliases (*name) that repeat each other."
+        ) from None
+    return document
+
+
+class _TooLarge(Exception):
+    pass
+
+
+class _Loader(yaml.SafeLoader):
+    """Gives up early. PyYAML would spend many seconds on a megabyte of short values."""
+
+    count = depth = 0
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        self.count, self.depth = self.count + 1, self.depth + 1
+        if self.count > _MOST_NODES or self.depth > _DEEPEST:
+            raise _TooLarge
+        node = super().compose_node(parent, index)
+        self.depth -= 1
+        return node
+
+
+def _compose(document: Document) -> Any:
+    name, source = document.name, document.source
+    try:
+        loader = _Loader(source)
+        return loader.get_single_node()
+    except yaml.MarkedYAMLError as error:
+        line, advice = slips.in_syntax(error, source)
+    except yaml.reader.ReaderError as error:
+        line = source.count("\n", 0, error.position) + 1
+        advice = f"holds the control character U+{error.character:04X}. Delete it."
+    except (ValueError, OverflowError):  # PyYAML does not check the range of a \U escape
+        line, advice = loader.line + 1, slips.BAD_ESCAPE
+    raise ConfigError(f"{name}:{line}: {advice}")
 
 
 class _Reader:
     def __init__(self, document: Document) -> None:
-        self.document = document
-        self.problems: list[str] = []
-        self.count = 0
+        self._document = document
+        self._count = self._size = 0
 
     def value(self, node: yaml.Node, location: Location, depth: int = 0) -> Any:
-        self.count += 1
-        if self.count > _MOST_VALUES or depth > _DEEPEST:
-            raise ConfigError(
-                f"{self.document.name}: expands to more than {_MOST_VALUES} values or {_DEEPEST} levels. "
-                "Remove the aliases (*name) that repeat each other."
-            )
-        self.document.lines.setdefault(location, node.start_mark.line + 1)
+        self._spend(node, depth)
+        self._document.lines.setdefault(location, node.start_mark.line + 1)
+        self._note(location, slips.in_node(node, self._document.source))
         if isinstance(node, yaml.SequenceNode):
             return [self.value(item, (*location, at), depth + 1) for at, item in enumerate(node.value)]
         if isinstance(node, yaml.MappingNode):
@@ -97,15 +121,27 @@ class _Reader:
         own: Json = {}
         inherited: Json = {}
         for key, item in node.value:
-            place = f"{self.document.name}:{key.start_mark.line + 1}"
+            self._spend(key, depth)
+            merged = item.value if isinstance(item, yaml.SequenceNode) else [item]
             if not isinstance(key, yaml.ScalarNode):
-                self.problems.append(f'{place}: a value that starts with {{{{ needs quotes: "{{{{…}}}}".')
-            elif key.tag == _MERGE and isinstance(item, yaml.MappingNode):
-                inherited |= self.value(item, location, depth)
-            elif key.value in own:
-                self.problems.append(f"{place}: {key.value}: given twice. Keep one.")
+                self._note(location, 'a value that starts with {{ needs quotes: "{{…}}".')
+            elif key.tag == _MERGE and all(isinstance(one, yaml.MappingNode) for one in merged):
+                for one in reversed(merged):
+                    inherited |= self.value(one, location, depth)
             else:
-                self.document.lines[(*location, key.value)] = key.start_mark.line + 1
-                own[key.value] = self.value(item, (*location, key.value), depth)
-        self.document.blank.update((*location, key) for key, item in own.items() if item is None)
+                here = (*location, key.value)
+                self._document.lines[here] = key.start_mark.line + 1
+                self._note(here, "given twice. Keep one." if key.value in own else None)
+                self._note(here, slips.in_node(key, self._document.source))
+                own[key.value] = self.value(item, here, depth)
         return {key: item for key, item in (inherited | own).items() if item is not None}
+
+    def _spend(self, node: yaml.Node, depth: int) -> None:
+        self._count += 1
+        self._size += len(node.value)
+        if self._count > _MOST_NODES or self._size > CONFIG_BYTES or depth > _DEEPEST:
+            raise _TooLarge
+
+    def _note(self, location: Location, advice: str | None) -> None:
+        if advice:
+            self._document.problems.setdefault(location, f"{self._document.where(location)}: {advice}")

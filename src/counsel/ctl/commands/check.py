@@ -1,8 +1,9 @@
 import os
+from collections.abc import Iterator
 
 import click
 
-from counsel.config.paths import Paths
+from counsel.config.paths import Paths, check_name
 from counsel.core.errors import ConfigError
 from counsel.ctl.agents import agent_argument
 from counsel.ctl.output import say
@@ -18,21 +19,21 @@ def command(name: str | None) -> None:
     from counsel.agent.checks import checked_config
     from counsel.config.files import read_source
     from counsel.config.load import load_team
-    from counsel.config.paths import check_name
     from counsel.ctl.setup.applying import rehearse
 
-    paths, problems = Paths.find(), list[str]()
+    paths = Paths.find()
     with_secrets = os.access(paths.credentials, os.X_OK) or not os.path.exists(paths.credentials)
-    names = [name] if name else sorted(path.stem for path in paths.agent_files())
-    if not names and paths.team_file.exists():
-        rehearse(paths, read_source(paths.team_file))  # the first `add-agent` fills in the ids
-    elif not names:
-        load_team(paths)
-    for agent in dict.fromkeys(names):
+    names, problems = [name] if name else paths.agent_names(), list(_unread_files(paths, name))
+    try:
+        if not names and paths.team_file.exists():
+            rehearse(paths, read_source(paths.team_file))  # the first `add-agent` fills in the ids
+        elif not names:
+            load_team(paths)
+    except ConfigError as error:
+        problems += error.problems
+    for agent in names:
         try:
-            if names.count(agent) > 1:
-                raise ConfigError(f"agents/{agent}: there is both a .yaml and a .yml file. Keep one.")
-            checked_config(paths, check_name(agent), with_secrets=with_secrets)
+            checked_config(paths, agent, with_secrets=with_secrets)
             say(f"{agent}: ok" + ("" if with_secrets else " (use sudo to check its credentials too)"))
         except ConfigError as error:
             problems += error.problems
@@ -40,3 +41,26 @@ def command(name: str | None) -> None:
         raise ConfigError(*dict.fromkeys(problems))
     if not names:
         say("counsel.yaml: ok. Add an agent with: counselctl add-agent NAME")
+
+
+def _unread_files(paths: Paths, name: str | None) -> Iterator[str]:
+    """Files that look like config, and that a start passes over."""
+    for path in sorted([*paths.config.glob("[!.]*"), *paths.config.glob("agents/[!.]*")]):
+        stem, _, suffix = path.name.lower().removesuffix(".txt").rpartition(".")
+        is_yaml, is_on_top = suffix in ("yaml", "yml"), path.parent == paths.config
+        if is_on_top and (stem, suffix) == ("claude", "md"):
+            read = paths.config / "CLAUDE.md"
+        elif is_on_top and is_yaml and stem == "counsel":
+            read = paths.team_file
+        elif not is_on_top and is_yaml and name in (None, stem):
+            try:
+                read = paths.agent_file(check_name(stem))
+            except ConfigError as error:
+                yield f"{path}: {error}"
+                continue
+        else:
+            continue
+        if path != read and read.exists():
+            yield f"{path}: is not read, since there is {read.name} too. Keep one."
+        elif path != read:
+            yield f"{path}: is not read under this name. Rename it to {read.name}."
