@@ -1,0 +1,168 @@
+"""Does with a typed line what a Discord client would, and waits for the team to come to rest."""
+
+import re
+import time
+from collections.abc import Callable
+
+from counsel.config.problems import suggest
+from counsel.core.errors import CounselError
+from counsel.core.limits import MESSAGE_UNITS
+from counsel.core.splitting import units
+from counsel.core.types import Json
+from counsel.ctl.demo import slash, wording
+from counsel.ctl.demo.feed import Feed
+from counsel.ctl.demo.screen import Screen
+from counsel.ctl.demo.script import LEAD
+from counsel.ctl.demo.stage import log_tail, start
+from counsel.testing import Agent, Posted, Team, until
+from counsel.testing.processes import BIN
+
+_LABELS = {**dict.fromkeys(("yes", "y", "allow", "approve"), "allow once"), "no": "deny", "n": "deny"}
+_OWN_COMMANDS = ("help", "kill", "log", "quit")
+_LOOK_EVERY = 0.1
+
+
+class Chat:
+    def __init__(self, team: Team, screen: Screen) -> None:
+        self._team, self._discord, self._screen = team, team.discord, screen
+        self._agent = team.agents[LEAD]  # whose channel the user is in
+        self._feed = Feed(team.discord, screen, self._agent.channel)
+        self._doing = ""
+        self.show_news = self._feed.show_news
+
+    @property
+    def prompt(self) -> str:
+        return f"#{self._agent.name} › "
+
+    @property
+    def awaits_click(self) -> bool:
+        return any("Deny" in post.buttons for post in self._feed.with_buttons())
+
+    def has_news(self) -> bool:
+        return bool(self._feed.news())
+
+    def completions(self) -> list[str]:
+        lines = [f"/{name}" for name in _OWN_COMMANDS]
+        for name, agent in self._team.agents.items():
+            lines += [
+                f"@{name} ",
+                f"#{name}",
+                *(f"/{name} {item['name']}" for item in self._published(agent)),
+            ]
+        return lines
+
+    def take(self, line: str) -> bool:
+        """False if the user leaves."""
+        if line.lower() in ("/quit", "/exit"):
+            return False
+        try:
+            if re.match(r"/[\w?]*(\s|$)", line):
+                self._command(line[1:])
+            elif found := re.fullmatch(r"#([a-z]+)(?:\s+(.*))?", line, re.IGNORECASE):
+                self._go_to(found[1].lower(), found[2])
+            elif button := self._button(line):
+                self._feed.expect_edit(button[0])
+                self._discord.click(*button).acknowledged()
+            else:
+                self._say(line)
+        except (CounselError, TimeoutError) as error:
+            self._screen.note(str(error))
+        return True
+
+    def follow(self, until: Callable[[], bool] = bool) -> None:
+        """Show what comes until the team rests. One agent can wake the other, so that takes two looks."""
+        earlier = None
+        with self._screen.busy(lambda: self._doing):
+            while not until():
+                mark = self._resting_at()
+                self.show_news()
+                if mark and mark == earlier:
+                    break
+                earlier = mark
+                time.sleep(_LOOK_EVERY)
+        self._doing = ""
+
+    def _resting_at(self) -> list[int] | None:
+        """How far each agent has heard, if none has anything left to do."""
+        statuses = [_status(agent) for agent in self._team.agents.values()]
+        working = [status["name"] for status in statuses if status["state"] == "working"]
+        self._doing = f"{' and '.join(working)} {'are' if working[1:] else 'is'} working" if working else ""
+        is_resting = all(_rests(status, self._discord.last_event(status["name"])) for status in statuses)
+        return [status["discord"]["sequence"] for status in statuses] if is_resting else None
+
+    def _say(self, text: str) -> None:
+        for name, agent in self._team.agents.items():
+            text = re.sub(rf"(?<!\S)@{name}\b", agent.mention, text, flags=re.IGNORECASE)
+        if units(text) > MESSAGE_UNITS:
+            raise CounselError(f"Discord takes {MESSAGE_UNITS} characters in a message. Send it in parts.")
+        self._feed.place = self._agent.hear(text).chat_id
+
+    def _go_to(self, name: str, text: str | None) -> None:
+        if name not in self._team.agents:
+            raise CounselError(f"There is no channel #{name[:40]}. {suggest(name[:40], self._team.agents)}")
+        self._agent = self._team.agents[name]
+        if text:
+            self._say(text)
+        else:
+            self._screen.note(f"You are in #{name}, where {name} answers without a mention.")
+
+    def _button(self, line: str) -> tuple[Posted, str] | None:
+        """A number counts in the newest message that has buttons, and a label in any."""
+        posts, wanted = self._feed.with_buttons(), line.lower().strip("[].!")
+        for post in posts:
+            for number, label in enumerate(post.buttons, 1):
+                is_named = label.lower() in (wanted, _LABELS.get(wanted))
+                if is_named or (post is posts[0] and wanted == str(number)):
+                    return post, label
+        if posts and re.fullmatch(r"[0-9]{1,2}", wanted):
+            raise CounselError(f"There is no button {wanted}. Choose from 1 to {len(posts[0].buttons)}.")
+        return None
+
+    def _command(self, text: str) -> None:
+        first, _, rest = text.partition(" ")
+        agent = self._agent
+        match first.lower():
+            case "help" | "?" | "":
+                commands = ", ".join(item["name"] for item in self._published(agent))
+                places = {"home": self._team.home, "counselctl": BIN / "counselctl"}
+                self._screen.note(wording.HELP.format(commands=commands, **places))
+            case "kill":
+                self._kill(self._team.agents.get(rest.strip(), agent))
+            case "log":
+                self._screen.note(f"```\n{log_tail(self._team.agents.get(rest.strip(), agent))}\n```")
+            case name if name in self._team.agents:
+                self._slash(self._team.agents[name], rest)
+            case _:
+                self._slash(agent, text)
+
+    def _slash(self, agent: Agent, text: str) -> None:
+        subcommand, options = slash.parse(text, self._published(agent))
+        self._feed.place = self._agent.channel
+        answer = self._discord.command(self._agent.channel, agent.name, subcommand, **options)
+        until(lambda: answer.messages, f"{agent.name} to answer")
+
+    def _kill(self, agent: Agent) -> None:
+        pid = agent.pid
+        with self._screen.busy(lambda: f"Starting {agent.name} again"):
+            agent.kill()
+            start(agent)
+        self._screen.note(
+            f"Killed {agent.name} (process {pid}) and started it again, as systemd would. "
+            "Its history, messages and buttons have survived. Ask: `what did I say?`"
+        )
+
+    def _published(self, agent: Agent) -> list[Json]:
+        command = until(lambda: agent.bot.commands.get(None, {}).get((agent.name, 1)), f"/{agent.name}")
+        return list(command["options"])
+
+
+def _status(agent: Agent) -> Json:
+    if not agent.is_running:
+        raise CounselError(f"{agent.name} has stopped. Its log ends:\n{log_tail(agent)}")
+    return agent.status()
+
+
+def _rests(status: Json, last_event: int | None) -> bool:
+    is_done = status["state"] == "held" or (status["state"] in ("idle", "asleep") and not status["queue"])
+    has_heard = is_done and status["discord"]["sequence"] == last_event and not status["unread"]
+    return bool(has_heard and not status["unsent"])

@@ -1,0 +1,70 @@
+"""Sets the demo's team up in a scratch folder, and takes all of it down again."""
+
+import os
+import signal
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from counsel.claude.spec import MCP_PREFIX
+from counsel.config.credentials import ANTHROPIC_KEY, clean_token
+from counsel.core.errors import CounselError
+from counsel.core.types import Json
+from counsel.ctl.demo.screen import Screen
+from counsel.ctl.demo.script import ENGINEER, LEAD, answer
+from counsel.testing import Agent, Team
+
+LIVE_BUDGET_USD = 5
+_NETWORK = ("HTTPS_PROXY", "https_proxy", "NO_PROXY", "no_proxy", "SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS")
+_ENDINGS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+
+def key_from_environment() -> str:
+    if not (key := os.environ.get("ANTHROPIC_API_KEY", "").strip()):
+        raise CounselError("--live needs ANTHROPIC_API_KEY. Export it, or leave out --live.")
+    return clean_token(key, "ANTHROPIC_API_KEY")
+
+
+@contextmanager
+def running_team(screen: Screen, key: str | None, *, sandbox: bool) -> Iterator[Team]:
+    """With a key the model is the real one."""
+    with ExitStack() as stack:
+        home = stack.enter_context(tempfile.TemporaryDirectory(prefix="counsel-demo-"))
+        team = stack.enter_context(Team(Path(home), forked=False))
+        stack.callback(_ignore_endings)  # a second Ctrl-C must not cut the clean-up short
+        keys: Json = {
+            "sandbox": {"enabled": sandbox},
+            "permissions": {"mode": "ask", "ask": ["Bash"], "allow": [f"{MCP_PREFIX}schedule_create"]},
+            # No turn waits for a click, so an open request never holds up the next line.
+            "approval_wait": "0s",
+            "reactions": False,
+        }
+        if key:
+            team.write(f"credentials/team/{ANTHROPIC_KEY}", key)
+            team.configure(budget={"daily_usd": LIVE_BUDGET_USD})
+            team.env |= {name: os.environ[name] for name in _NETWORK if name in os.environ}
+            keys["env"] = {"ANTHROPIC_BASE_URL": os.environ.get("ANTHROPIC_BASE_URL") or None}
+        for name in (LEAD, ENGINEER):
+            script = team.add(name, persona=name, **keys).model
+            script.default, script.keep = answer, 1
+        with screen.busy(lambda: "Starting lead and engineer"):
+            start(*team.agents.values())
+        yield team
+
+
+def start(*agents: Agent) -> None:
+    for agent in [agent.launch() for agent in agents]:
+        try:
+            agent.wait_ready()
+        except (AssertionError, TimeoutError):
+            raise CounselError(f"{agent.name} did not start. Its log ends:\n{log_tail(agent)}") from None
+
+
+def log_tail(agent: Agent) -> str:
+    return "\n".join(agent.log.splitlines()[-15:])
+
+
+def _ignore_endings() -> None:
+    for ending in _ENDINGS:
+        signal.signal(ending, signal.SIG_IGN)

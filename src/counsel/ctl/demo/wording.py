@@ -1,0 +1,36 @@
+"""What the demo itself says, in Discord's markup."""
+
+INTRO = (
+    "Two agents, **lead** and **engineer**, each with a real launcher and the real Claude Code. "
+    "Discord is a local stand-in, and this terminal is your client."
+)
+SCRIPTED = (
+    "**The model is scripted:** it matches keywords, nothing is spent, and any cost shown is made up. "
+    "For the real model, set `ANTHROPIC_API_KEY` and add `--live`."
+)
+LIVE = "**The model is live,** on your `ANTHROPIC_API_KEY`. The team stops once it has spent ${budget}."
+NO_SANDBOX = "**Claude runs without its sandbox here.** A command that you approve can do all that you can."
+FIRST_HINT = "Write anything, or press Enter to send the suggestion. `/help` shows more, and Ctrl-D leaves."
+GOODBYE = "The agents are stopped and their files removed. For a real one: `counselctl add-agent NAME`"
+
+TOUR_CLICK = "1"
+TOUR = (
+    "hello",
+    "remember that we ship on Fridays",
+    "@engineer when do we ship?",
+    "have the engineer check the disk space",
+    TOUR_CLICK,
+    "/lead team",
+)
+
+HELP = """\
+`TEXT`             write in this channel
+`@engineer TEXT`   write to another agent
+`#engineer`        go to another channel
+`1` or `Deny`        press a button, by number or label
+`/lead status`     a slash command: {commands}
+`/lead stop all`   an option is `NAME:VALUE`, or the name of a switch
+`/kill`            kill -9 this channel's agent, and start it again
+`/log`             the last lines of its log
+`/quit`            leave
+In another terminal, try: `COUNSEL_HOME={home} {counselctl} status`"""
