@@ -49,8 +49,16 @@ def _frames(path: Path, method: str, params: Json | None, timeout: float | None)
                         raise CounselError(frame["error"])
                     yield frame
     except (FileNotFoundError, ConnectionError):
-        raise NotRunning(f"{name} is not running. Start it with: systemctl start counsel@{name}") from None
+        raise NotRunning(f"{name} is not running. Start it with: {_start_command(path)}") from None
     except PermissionError:
         raise CounselError(f"No permission to reach {name}. Use sudo.") from None
     except TimeoutError:
         raise CounselError(f"{name} did not answer in time. See: journalctl -u counsel@{name}") from None
+
+
+def _start_command(path: Path) -> str:
+    """The place of the socket tells the mode."""
+    name, sockets = path.parent.name, path.parent.parent
+    if sockets.name != "counsel":
+        return f"counsel-agent {name}"
+    return f"systemctl {'' if sockets.parent == Path('/run') else '--user '}start counsel@{name}"
