@@ -87,6 +87,15 @@ class TurnEnded:
 
 
 @dataclass(frozen=True)
+class Spent:
+    """A request's estimated cost, or the correction that comes with a result, which can be negative."""
+
+    conversation: str
+    turn: "Turn | None"  # None for a subagent that works on between turns
+    usd: float
+
+
+@dataclass(frozen=True)
 class Slept:
     """A conversation's Claude process has ended."""
 

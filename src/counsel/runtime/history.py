@@ -1,7 +1,8 @@
 """Which Claude session a conversation continues, and what that session has cost so far."""
 
-from counsel.claude.events import Result
-from counsel.core.spend import Totals, starting_point
+from counsel.claude.events import Result, Usage
+from counsel.core import prices
+from counsel.core.spend import Totals, correction, starting_point
 from counsel.core.types import Json
 from counsel.store.database import Database
 
@@ -14,6 +15,7 @@ class History:
         self._key = f"session:{conversation}"
         self._stored: Json = db.get(self._key, {})
         self._counted: Totals | None = None
+        self._estimates: dict[str, float] = {}  # by request, since this process's last result
 
     @property
     def session_id(self) -> str | None:
@@ -30,19 +32,30 @@ class History:
 
     def process_started(self) -> None:
         self._counted = None
+        self._estimates.clear()
+
+    def estimate(self, usage: Usage) -> float:
+        """What this adds to the cost. A turn that is cut off gets no better figure."""
+        usd = prices.estimate(usage.model, usage.tokens)
+        change, self._estimates[usage.request_id] = usd - self._estimates.get(usage.request_id, 0), usd
+        self._update(unreported=self._stored.get("unreported", 0) + change)
+        return change
 
     def account(self, result: Result) -> float:
-        """What this result cost."""
+        """What this result cost beyond its estimates. It is negative if they were too high."""
         earlier = [Totals(*item) for item in self._stored.get("totals", [])]
         if self._counted is None:
             self._counted = starting_point(result.totals, result.own_tokens, earlier)
         else:
             earlier = earlier[:-1]
         cost, self._counted = max(0.0, result.totals.usd - self._counted.usd), result.totals
-        self._update(totals=[*earlier, result.totals][-_PROCESSES_REMEMBERED:])
+        estimated = sum(self._estimates.values())
+        cut_off = self._stored.get("unreported", 0) - estimated
+        self._estimates.clear()
+        self._update(totals=[*earlier, result.totals][-_PROCESSES_REMEMBERED:], unreported=0)
         if not result.fault and self.is_fresh:
             self._update(has_turns=True, fallback=None)
-        return cost
+        return correction(cost, estimated, cut_off)
 
     def forget(self, *, keep_as_fallback: bool = False) -> None:
         """The next turn starts a new session. The old transcript stays in the agent's home."""

@@ -17,7 +17,7 @@ from counsel.core.faults import Fault, Kind
 from counsel.core.limits import CRASHES_PER_MESSAGE
 from counsel.core.log import log
 from counsel.core.types import Post
-from counsel.runtime.events import HandedOver, TurnEnded, TurnStarted, TurnStep
+from counsel.runtime.events import HandedOver, Spent, TurnEnded, TurnStarted, TurnStep
 from counsel.runtime.turn import Turn
 from counsel.store.inbox import Entry, State
 
@@ -126,6 +126,8 @@ class Turns:
                 self._conversation.history.began(info["session_id"])
                 if self.current is None:
                     self._begin_own_turn()
+            case claude.Usage():
+                self._spend(self._conversation.history.estimate(event))
             case claude.TasksChanged(ids):
                 if origin := self.current or self._origin:
                     self._task_origins |= dict.fromkeys(ids - self.background, origin)
@@ -162,7 +164,7 @@ class Turns:
     def _on_result(self, turn: Turn, result: claude.Result) -> None:
         runtime = self._runtime
         with runtime.db.transaction():
-            turn.cost_usd += self._conversation.history.account(result)
+            self._spend(self._conversation.history.account(result))
             if result.fault:
                 self.fail(result.fault)
                 return
@@ -182,6 +184,11 @@ class Turns:
                 turn.asked_again()
             else:
                 self._end(turn, "done")
+
+    def _spend(self, usd: float) -> None:
+        if turn := self.current:
+            turn.cost_usd = max(0.0, turn.cost_usd + usd)
+        self._runtime.events.emit(Spent(self._conversation.key, turn, usd))
 
     def _never_go_silent(self, turn: Turn, consumed: list[Entry]) -> None:
         asked = [entry.wake for entry in consumed if entry.wake.addressed]

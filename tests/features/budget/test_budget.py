@@ -8,7 +8,7 @@ import pytest
 
 from counsel.core.prices import estimate
 from counsel.runtime.board import Board
-from counsel.testing import say, use
+from counsel.testing import Gate, say, until, use
 
 ZONE = "Asia/Tokyo"
 MODEL = "claude-sonnet-4-6"  # $3 for a million input tokens, and $15 for output
@@ -73,6 +73,55 @@ def test_the_message_after_the_cap_is_held_until_it_is_raised_or_the_day_ends(te
     alpha.wait_idle()
     assert spent(alpha) == 0.3
     assert "no longer applies" in click_raise(discord, again)
+
+
+def test_a_runaway_turn_is_stopped_and_a_turn_that_is_cut_off_counts_once(team, discord):
+    alpha = team.add("alpha", model=MODEL, budget={"daily_usd": 3, "turn_usd": 1}).start()
+    work = costing(0.6, use("Bash", command="true"))
+    never = Gate()
+    alpha.model.will(work, work, never)
+    alpha.hear("loop")
+    discord.wait_for("I stopped this turn at $1.20")
+    until(lambda: not alpha.claude_pids)
+    alpha.model.lines.clear()
+    alpha.model.will(costing(0.3, say("cheap")))
+    assert alpha.ask("next").text == "cheap"
+    assert spent(alpha) == 1.5
+
+    alpha.model.will(work, gate := Gate())
+    alpha.hear("crash")
+    gate.wait()
+    until(lambda: spent(alpha) == 2.1)
+    alpha.kill()
+    alpha.model.will(costing(0.3, say("recovered")))
+    alpha.start()
+    discord.wait_for("recovered")
+    alpha.wait_idle()
+    assert spent(alpha) == 2.4
+
+    alpha.model.will(costing(0.75, use("Bash", command="true")), never)
+    alpha.hear("past the day's cap")
+    held = discord.wait_for("used up my daily budget")
+    until(lambda: not alpha.claude_pids)
+    alpha.model.lines.clear()
+    alpha.model.will(costing(0.15, say("carried on")))
+    click_raise(discord, held)
+    discord.wait_for("carried on")
+    alpha.wait_idle()
+    assert 'redelivered="true"' in alpha.model.requests[-1].new_text
+    assert spent(alpha) == 3.3
+
+
+def test_a_subagent_that_runs_away_between_turns_is_stopped(team, discord):
+    alpha = team.add("alpha", model=MODEL, budget={"turn_usd": 1}).start()
+    work = Gate(use("Bash", command="true").using(100_000))
+    alpha.model.will(use("Agent", description="Dig", prompt="Dig on", run_in_background=True))
+    alpha.model.default = lambda request: say("started") if "<channel source" in request.text else work
+    assert alpha.ask("go").text == "started"
+    work.open()
+    discord.wait_for("I stopped my work in the background at $1.20", alpha.channel)
+    until(lambda: not alpha.claude_pids)
+    assert {row["cause"] for row in alpha.control("spend")} == {"person", "background"}
 
 
 def test_the_teams_budget_counts_an_agent_that_is_down_and_one_raise_frees_all(team, discord):

@@ -52,8 +52,8 @@ class Messages:
         runtime = self._runtime
 
         def text(seconds: float) -> str:
-            usd, is_waiting = turn.data.get("cost_usd", turn.cost_usd), bool(turn.data.get("awaited_answers"))
-            return steps.render(seconds, usd, runtime.redactor.mask, is_waiting=is_waiting)
+            is_waiting = bool(turn.data.get("awaited_answers"))
+            return steps.render(seconds, turn.cost_usd, runtime.redactor.mask, is_waiting=is_waiting)
 
         await asyncio.sleep(runtime.config.agent.progress_after)
         while not (turn.should_look_busy and self._may_post(turn.chat_id)):
