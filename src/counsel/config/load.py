@@ -1,33 +1,29 @@
 """Loads and checks all that one agent is configured with. Problems are reported together."""
 
-import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, tzinfo
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 from zoneinfo import ZoneInfo
 
 from pydantic import BaseModel, ValidationError
 
+from counsel.config import leaks
 from counsel.config.credentials import load_secrets
-from counsel.config.files import read_text
+from counsel.config.files import misnamed, read_source, read_text
 from counsel.config.paths import AgentPaths, Paths, shipped
 from counsel.config.problems import Source, explain, locate, suggest
 from counsel.config.schema import AgentConfig, TeamConfig
 from counsel.config.values import parse_id
-from counsel.config.yamlfile import Document, Location, load_yaml
+from counsel.config.yamlfile import Document, read_yaml
 from counsel.core.errors import ConfigError
-from counsel.core.redaction import SHORTEST_SECRET
 from counsel.core.routing import Policy
 from counsel.core.types import Json
 
 T = TypeVar("T")
 Model = TypeVar("Model", bound=BaseModel)
-
-_SECRET_SHAPE = re.compile(r"sk-ant-[\w-]{8}|[\w-]{23,28}\.[\w-]{6,7}\.[\w-]{27}|gh[pousr]_\w{30}")
-_SECRET_VARIABLE = re.compile(r"(^|_)(TOKEN|SECRET|PASSWORD|API_KEY|ACCESS_KEY)$", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -100,8 +96,11 @@ def personas(paths: Paths) -> dict[str, Path]:
 def read_persona(paths: Paths, name: str) -> str:
     known = personas(paths)
     if (path := known.get(name.removesuffix(".md"))) is None:
-        raise ConfigError(f"no persona is called {name}. {suggest(name, known)}")
-    return read_text(path)
+        unknown = f"no persona is called {name}. {suggest(name, known)}"
+        raise ConfigError(misnamed(paths.config / "personas" / f"{Path(name).stem}.md") or unknown)
+    if not (text := read_text(path)):
+        raise ConfigError(f"{path}: empty. Describe the agent in it, or delete it.")
+    return text
 
 
 def read_team_instructions(paths: Paths) -> str:
@@ -121,7 +120,7 @@ def load_config(paths: Paths, name: str, *, with_secrets: bool = True) -> Config
         try:
             return step()
         except ConfigError as error:
-            problems.extend(prefix + problem for problem in error.problems)
+            problems.extend(leaks.masked(prefix + problem) for problem in error.problems)
             return None
 
     team_file = attempt(lambda: _team_document(paths))
@@ -138,11 +137,13 @@ def load_config(paths: Paths, name: str, *, with_secrets: bool = True) -> Config
     agent = attempt(lambda: _validate(AgentConfig, data, sources))
     secrets = (attempt(lambda: load_secrets(paths, name)) if with_secrets else None) or {}
     for document in filter(None, (team_file, agent_file)):
-        problems.extend(_secrets_in(document, document.data, (), secrets))
-    attempt(lambda: read_team_instructions(paths))
+        problems.extend(map(leaks.masked, leaks.in_document(document, secrets.values())))
+    problems.extend(leaks.in_text(attempt(lambda: read_team_instructions(paths)) or "", "CLAUDE.md"))
     if isinstance(persona := data.get("persona", "assistant"), str):
         document, prefix = locate(("persona",), sources)
-        attempt(lambda: read_persona(paths, persona.lower()), document.where((*prefix, "persona")) + ": ")
+        place = document.where((*prefix, "persona")) + ": "
+        text = attempt(lambda: read_persona(paths, persona.lower()), place) or ""
+        problems.extend(leaks.in_text(text, f"personas/{Path(persona).stem}.md"))
     if team is None or agent is None:
         raise ConfigError(*problems)
 
@@ -155,22 +156,29 @@ def load_config(paths: Paths, name: str, *, with_secrets: bool = True) -> Config
 
 def _team_document(paths: Paths) -> Document:
     if not paths.team_file.exists():
-        raise ConfigError(f"{paths.team_file}: missing. Set up a team with: counselctl add-agent NAME")
-    return load_yaml(paths.team_file, paths.team_file.name)
+        missing = f"{paths.team_file}: missing. Set up a team with: counselctl add-agent NAME"
+        raise ConfigError(misnamed(paths.team_file) or missing)
+    return read_yaml(read_source(paths.team_file), paths.team_file.name)
 
 
 def _agent_document(paths: Paths, name: str) -> Document:
     path = paths.agent_file(name)
     if not path.exists():
-        raise ConfigError(f"{path}: missing. Create the agent with: counselctl add-agent {name}")
-    return load_yaml(path, f"agents/{path.name}")
+        missing = f"{path}: missing. Create the agent with: counselctl add-agent {name}"
+        raise ConfigError(misnamed(path) or missing)
+    return read_yaml(read_source(path), f"agents/{path.name}")
 
 
 def _validate(model: type[Model], data: Json, sources: list[Source]) -> Model:
+    problems = list(sources[0][0].problems.values())
     try:
-        return model.model_validate(data)
+        valid = model.model_validate(data)
     except ValidationError as error:
-        raise ConfigError(*explain(error, model, sources)) from None
+        problems += explain(error, model, sources)
+    else:
+        if not problems:
+            return valid
+    raise ConfigError(*problems)
 
 
 def _merge(base: Json, over: Json) -> Json:
@@ -203,22 +211,3 @@ def _conflicts(config: Config) -> Iterator[str]:
         if config.secrets and secret not in config.secrets:
             place = config.where("secret_env", variable)
             yield f"{place}: no secret has that name. Store it with: counselctl set-secret"
-
-
-def _secrets_in(
-    document: Document, value: Any, location: Location, secrets: Mapping[str, str]
-) -> Iterator[str]:
-    if isinstance(value, dict | list):
-        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from _secrets_in(document, item, (*location, key), secrets)
-    elif isinstance(value, str):
-        in_secret_variable = location[-2:-1] == ("env",) and _SECRET_VARIABLE.search(str(location[-1]))
-        if (
-            _SECRET_SHAPE.search(value)
-            or (in_secret_variable and "${" not in value)
-            or any(len(secret) >= SHORTEST_SECRET and secret in value for secret in secrets.values())
-        ):
-            yield (
-                f"{document.where(location)}: looks like a secret, and agents can read this file. "
-                "Store it with `counselctl set-secret` and refer to it by name, as under `secret_env`."
-            )
