@@ -19,6 +19,7 @@ from counsel.core import clock
 BIN = Path(sys.executable).parent
 CLOCK_FILE = "clock-offset"
 _SET_PDEATHSIG = 1
+_prctl = ctypes.CDLL(None).prctl
 
 
 def clean_environment(home: Path) -> dict[str, str]:
@@ -42,6 +43,7 @@ class Executed:
                 stdout=output,
                 stderr=output,
                 start_new_session=True,
+                preexec_fn=_die_with_parent,
             )
         self.pid = self._process.pid
 
@@ -68,9 +70,13 @@ class Forked:
         return self._process.exitcode
 
 
+def _die_with_parent() -> None:
+    _prctl(_SET_PDEATHSIG, signal.SIGKILL, 0, 0, 0)
+
+
 def _launch(name: str, env: dict[str, str], log: Path, prepare: Callable[[], None] | None) -> None:
     os.setsid()
-    ctypes.CDLL(None).prctl(_SET_PDEATHSIG, signal.SIGKILL, 0, 0, 0)
+    _die_with_parent()
     os.environ.update(env)
     output = os.open(log, os.O_WRONLY | os.O_APPEND | os.O_CREAT)
     for stream in (1, 2):
