@@ -98,7 +98,7 @@ def test_a_refusal_a_mention_a_dropped_task_and_a_missed_deadline_each_wake_the_
     assert lead.said(lead.channel) == ["Noted."] * 5
 
 
-def test_a_task_that_cannot_be_given_is_refused_with_a_next_step(team, discord):
+def test_a_task_is_refused_with_a_next_step_and_a_bot_on_another_host_can_take_one(team, discord):
     lead = team.add("lead").start()
     with pytest.raises(CounselError, match="no tool delegate"):
         lead.call("delegate", to="worker", task="x")
@@ -112,6 +112,18 @@ def test_a_task_that_cannot_be_given_is_refused_with_a_next_step(team, discord):
     ]:
         with pytest.raises(CounselError, match=advice):
             lead.call("delegate", **arguments)
+
+    remote, impostor = (discord.add_person(name, is_bot=True) for name in ("remote", "impostor"))
+    lead.configure(teammates={"remote": remote, "impostor": impostor})
+    lead.reload()
+    lead.call("delegate", to="remote", task="Measure it")
+    opening = discord.wait_for("Measure it")
+    assert opening.pinged == [remote]
+    discord.say(opening.chat_id, "It is 9 metres.", by=impostor)
+    discord.say(opening.chat_id, "It is 4 metres.", by=remote)
+    discord.say(opening.chat_id, f"✅ Task done, {lead.mention}", by=remote)
+    assert outcome(lead, "done")["text"] == "It is 4 metres.\n✅ Task done, @lead"
+
     discord.deny(lead.channel, lead.id, "create_public_threads")
     with pytest.raises(CounselError, match="create public threads"):
         lead.call("delegate", to="worker", task="x")

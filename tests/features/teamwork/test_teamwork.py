@@ -71,10 +71,11 @@ def test_a_long_hand_off_arrives_whole_in_one_turn_also_by_catch_up(team, discor
     assert len(guide) + len(json.dumps(tool)) < 1300
 
 
-def test_a_lost_part_delays_a_hand_off_and_a_late_one_still_wakes(team, discord):
+def test_a_lost_part_delays_a_hand_off_and_other_talk_wakes_only_with_listen_all(team, discord):
     remote = discord.add_person("remote", is_bot=True)
     alpha = team.add("alpha", teammates={"remote": remote}).start()
     alpha.model.default = say("Read.")
+    alpha.hear("small talk", by=remote)
     alpha.hear(f"{alpha.mention} first\n-# 1/3", by=remote)
     alpha.hear("second\n-# 2/3", by=remote)
     alpha.wait_idle()
@@ -85,6 +86,12 @@ def test_a_lost_part_delays_a_hand_off_and_a_late_one_still_wakes(team, discord)
     assert (envelope["text"], envelope["missing_parts"]) == ("@alpha first\nsecond", "1")
     alpha.hear("third\n-# 3/3", by=remote)
     assert alpha.model.wait_for("third").envelopes[0]["text"] == "third"
+    assert "small talk</overheard>" in alpha.model.requests[0].new_text
+
+    alpha.configure(listen="all")
+    alpha.reload()
+    alpha.hear("not for alpha", by=remote)
+    assert alpha.model.wait_for("not for alpha").envelopes[0]["mentions_me"] == "false"
 
 
 def test_the_cap_ends_a_loop_with_one_notice_and_continue_goes_on(team, discord):
