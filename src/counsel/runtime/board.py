@@ -1,6 +1,7 @@
 """What the launchers of one host share, in state/team/. They cannot use each other's control sockets.
 
 NAME.json  is written only by NAME's launcher, whole, and outlives it.
+NAME.days  has NAME's spend on earlier days. It is apart because the cards are read for every turn.
 NAME.bell  is a pipe that NAME's launcher listens on. A byte tells it to look at the board again.
 HALT.json  exists for as long as the team is halted.
 
@@ -40,17 +41,21 @@ class Board:
         return _read(self._folder / f"{name}.json")
 
     def cards(self) -> dict[str, Json]:
-        """Removed agents are included, since what they spent still counts."""
+        """One that is left of a removed agent is included, since what it spent still counts."""
         return {path.stem: _read(path) for path in sorted(self._folder.glob("[a-z]*.json"))}
 
     def publish(self, name: str, section: str, value: object) -> None:
-        """A card is only a copy, so failing to write it stops nothing."""
         card = self.card(name)
         if card.get(section) != value:
-            try:
-                _write(self._folder / f"{name}.json", {**card, section: value})
-            except OSError as error:
-                log("fault", f"Cannot write to {self._folder}: {error.strerror}", logging.WARNING)
+            self._copy(f"{name}.json", {**card, section: value})
+
+    def publish_days(self, name: str, rows: list[Json]) -> None:
+        self._copy(f"{name}.days", {"spend": rows})
+
+    def ledger(self, name: str) -> list[Json]:
+        """All rows of an agent's spend, without the card's sum for the month."""
+        rows = [*_read(self._folder / f"{name}.days").get("spend", ()), *self.card(name).get("spend", ())]
+        return list({(row["day"], row["cause"]): row for row in rows if "cause" in row}.values())
 
     def halted(self) -> Json | None:
         """Who halted the team and when. A file that cannot be read halts it all the same."""
@@ -75,6 +80,10 @@ class Board:
             (self._folder / _HALT).unlink()
         except FileNotFoundError:
             return False
+        except OSError as error:
+            raise CounselError(
+                f"Cannot write to {self._folder}: {error.strerror}. Run: sudo counselctl resume"
+            ) from None
         self.ring()
         return True
 
@@ -105,6 +114,13 @@ class Board:
             loop.remove_reader(bell)
             os.close(bell)
             path.unlink(missing_ok=True)
+
+    def _copy(self, file_name: str, value: Json) -> None:
+        """The database is the record, so failing to write this stops nothing."""
+        try:
+            _write(self._folder / file_name, value)
+        except OSError as error:
+            log("fault", f"Cannot write to {self._folder}: {error.strerror}", logging.WARNING)
 
 
 def _read(path: Path) -> Json:

@@ -1,7 +1,13 @@
+import os
+
 import click
 
+from counsel.config.paths import Paths
+from counsel.control.client import NotRunning
 from counsel.core import clock, costs
-from counsel.ctl.agents import agent_argument, chosen
+from counsel.core.errors import CounselError
+from counsel.core.types import Json
+from counsel.ctl.agents import agent_argument, ask, chosen
 from counsel.ctl.output import say, say_json, say_table
 
 _CHART_WIDTH = 24
@@ -22,14 +28,12 @@ def command(name: str | None, days: int, as_json: bool) -> None:
     from zoneinfo import ZoneInfo
 
     from counsel.config.load import load_team
-    from counsel.config.paths import Paths
-    from counsel.ctl.team import live_or_published
 
     names = chosen(name)
     zone = load_team(Paths.find()).timezone
     today = datetime.fromtimestamp(clock.now(), ZoneInfo(zone) if zone else None).date()
     shown = costs.last_days(today, days)
-    ledger = [{"agent": agent, **row} for agent in names for row in live_or_published(agent, "spend", [])]
+    ledger = [{"agent": agent, **row} for agent in names for row in _ledger_of(agent)]
     rows = [row for row in ledger if shown[0] <= row["day"] <= shown[-1]]
     tables = {
         "day": {day: costs.total(rows, day) for day in shown},
@@ -50,8 +54,17 @@ def command(name: str | None, days: int, as_json: bool) -> None:
             [field.upper(), "SPENT", ""], ((k, costs.dollars(usd), chart[k]) for k, usd in table.items())
         )
         say()
-    say(
-        "Today {}, this month {}, in the last {days} days {}.".format(
-            *map(costs.dollars, totals.values()), days=days
-        )
-    )
+    day, month, in_all = map(costs.dollars, totals.values())
+    say(f"Today {day}, this month {month}, in the last {days} days {in_all}.")
+
+
+def _ledger_of(name: str) -> list[Json]:
+    from counsel.runtime.board import Board
+
+    try:
+        return list(ask(name, "spend", timeout=10))
+    except NotRunning:
+        paths = Paths.find()
+    if os.path.isdir(paths.team) and not os.access(paths.team, os.R_OK):
+        raise CounselError(f"{name} is not running, so only root can see its spend: sudo counselctl cost")
+    return Board(paths).ledger(name)

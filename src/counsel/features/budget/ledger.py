@@ -1,6 +1,6 @@
 """What the agent has spent, by day and cause, and how that stands against the caps.
 
-The database is the record. The agent's card on the board has a copy, from which teammates add up the team's.
+The database is the record. The board has a copy, from which teammates add up the team's.
 """
 
 import asyncio
@@ -14,7 +14,6 @@ from counsel.runtime.board import Board
 from counsel.runtime.runtime import Runtime
 
 _DAYS_KEPT = 400
-_DAYS_SHARED = 62
 
 
 class Ledger:
@@ -23,8 +22,9 @@ class Ledger:
         self._db = runtime.db
         self._board = Board(runtime.config.paths)
         self._caps: list[Cap] | None = None
+        self._published_on = ""
         # A database that was lost, or restored from a backup, must not reset a budget.
-        for row in self._board.card(runtime.config.name).get("spend", ()):
+        for row in self._board.ledger(runtime.config.name):
             self._db.execute(
                 "INSERT INTO spend VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE"
                 " SET usd = max(usd, excluded.usd), turns = max(turns, excluded.turns)",
@@ -78,8 +78,15 @@ class Ledger:
         return True
 
     def publish(self) -> None:
-        self._db.execute("DELETE FROM spend WHERE day <= ?", self._days_ago(_DAYS_KEPT))
-        self._board.publish(self._runtime.config.name, "spend", self.rows(_DAYS_SHARED))
+        """The card stays small: today's rows, and one for the other days of the month."""
+        name, (today, month) = self._runtime.config.name, self.periods
+        if self._published_on != today.name:
+            self._db.execute("DELETE FROM spend WHERE day <= ?", self._days_ago(_DAYS_KEPT))
+            self._board.publish_days(name, self.rows())
+            self._published_on = today.name
+        rows = self.rows(1)
+        other_days = {"day": month.name, "usd": round(self.spent(month) - costs.total(rows, month.name), 6)}
+        self._board.publish(name, "spend", [other_days, *rows])
 
     def _caps_of(self, scope: Scope) -> Iterator[Cap]:
         config = self._runtime.config
