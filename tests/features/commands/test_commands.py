@@ -73,9 +73,10 @@ def test_stop_all_halts_running_and_stopped_agents_until_the_team_is_resumed(tea
     overview = discord.command(alpha.channel, "alpha", "team").text
     assert "halted by owner" in overview and "**gamma** is not running" in overview
     assert "Resume the team" in gamma.start().ask("hello").buttons
+    discord.command(gamma.channel, "gamma", "pause").acknowledged()
     assert "But the team is halted" in discord.command(gamma.channel, "gamma", "resume").text
     assert gamma.model.count == 0
-    assert "resumed" in discord.command(alpha.channel, "alpha", "resume", all=True).text
+    assert "resumed" in discord.command(alpha.channel, "alpha", "resume").text
     discord.wait_for("echo: hello")
     assert beta.model.count == 1
 

@@ -28,7 +28,13 @@ def setup(runtime: Runtime) -> None:
         options=_all("Halt the whole team until it is resumed"),
     )
     command("pause", "Hold new messages until it is resumed", brakes.pause, who=Who.OWNER)
-    command("resume", "End a pause", brakes.resume, who=Who.OWNER, options=_all("End the team's halt"))
+    command(
+        "resume",
+        "End a pause or the team's halt",
+        brakes.resume,
+        who=Who.OWNER,
+        options=_all("End the halt, and not the pause"),
+    )
     command("new", "Start a fresh conversation", sessions.new, who=Who.LISTED)
     command("compact", "Summarise the conversation, to make it cheaper", sessions.compact, who=Who.LISTED)
     command("model", "Show or change the model", sessions.model, who=Who.LISTED, options=[model])

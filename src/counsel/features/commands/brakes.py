@@ -61,7 +61,9 @@ class Brakes:
         await interaction.reply(text, components=_RESUME_AGENT)
 
     async def resume(self, interaction: Interaction) -> None:
-        if interaction.options.get("all") or interaction.argument == "all":
+        # Typed at an agent that has no pause of its own, it can only mean the halt.
+        can_only_mean_team = interaction.subcommand and not self._pause and self._board.halted()
+        if can_only_mean_team or interaction.options.get("all") or interaction.argument == "all":
             text = "The team is resumed." if self._board.resume() else "The team was not halted."
         else:
             text = "Resumed." if self._unpause() else "I was not paused."

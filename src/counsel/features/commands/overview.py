@@ -82,7 +82,7 @@ def _headline(name: str, health: Json) -> str:
 def _status_lines(now: Json) -> Iterator[str]:
     yield _headline(now["name"], now)
     if now["halted"]:
-        yield f"🛑 The team is halted. `/{now['name']} resume all:True` ends that."
+        yield f"🛑 The team is halted. `/{now['name']} resume` ends that."
     yield from (f"⚠️ {problem}" for problem in now["problems"])
     if now["queue"]:
         yield f"Waiting: {now['queue']}, the oldest for {format_duration(now['oldest_waiting_seconds'])}"
