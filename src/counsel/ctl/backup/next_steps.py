@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from counsel.config.credentials import ANTHROPIC_KEY, DISCORD_TOKEN, secret_files
 from counsel.config.paths import Paths
+from counsel.ctl import host
 from counsel.ctl.backup.layout import Manifest
 
 
@@ -26,4 +27,5 @@ def next_steps(paths: Paths, manifest: Manifest, agents: Sequence[str]) -> Itera
     if paths.mode == "home":
         yield from (f"counsel-agent {name}" for name in agents)
     else:
-        yield f"systemctl {'--user ' * (paths.mode == 'user')}start counsel.target"
+        units = "counsel.target" if list(agents) == manifest.agents else " ".join(map(host.unit, agents))
+        yield f"systemctl {'--user ' * (paths.mode == 'user')}start {units}"

@@ -79,7 +79,7 @@ def _value(key: str, value: object) -> str:
     match value:
         case dict():
             shown = ((name, item) for name, item in value.items() if item not in (None, ""))
-            return ", ".join(f"{name.replace('_', ' ')} {_value(name, item)}" for name, item in shown)
+            return ", ".join(f"{name.replace('_', ' ')} {_value(name, item)}" for name, item in shown) or "-"
         case bool():
             return "yes" if value else "no"
         case float() | int() if key.rpartition("_")[2] == "at":

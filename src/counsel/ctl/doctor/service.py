@@ -1,5 +1,6 @@
 """What a running launcher reports, and the kernel's sandbox."""
 
+import os
 from collections.abc import Iterator
 
 import landlockpy
@@ -24,6 +25,9 @@ def _judge(paths: Paths, status: Json) -> Iterator[Finding]:
             yield Finding("launcher", "warning", "not running", restart_command(paths, name))
         else:
             yield Finding("launcher", "skipped", "not running")
+        return
+    if status["state"] == "unknown" and paths.mode == "system" and os.geteuid() != 0:
+        yield Finding("launcher", "skipped", status["problems"][0])
         return
     for problem in status["problems"]:
         fix = f"If nothing below explains it, read {log_command(paths, name)}"

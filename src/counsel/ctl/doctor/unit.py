@@ -44,7 +44,8 @@ def judge(paths: Paths, name: str, properties: Mapping[str, str]) -> Iterator[Fi
         fix = f"Start it with: {systemctl} start counsel@{name}"
         if state != "inactive":
             fix = f"Read `{log_command(paths, name)}`, then: {restart_command(paths, name)}"
-        yield Finding("unit", "fault", f"{unit} is {state} ({reason or properties['SubState']})", fix)
+        verb = "has" if state == "failed" else "is"
+        yield Finding("unit", "fault", f"{unit} {verb} {state} ({reason or properties['SubState']})", fix)
     if properties["UnitFileState"] != "enabled":
         yield Finding("unit", "warning", f"{unit} will not start at boot", f"{systemctl} enable {unit}")
     if properties["NeedDaemonReload"] == "yes":
