@@ -58,6 +58,7 @@ def test_reactions_can_be_switched_off(team, discord):
 def test_old_records_and_downloads_are_pruned_and_never_run_again(team, alpha, discord):
     old = alpha.hear("old", files={"a.bin": b"x"})
     discord.wait_for("echo: old")
+    alpha.wait_idle()
     saved = alpha.call("download_attachment", chat_id=old.chat_id, message_id=old.id)
     alpha.stop()
     team.advance(31 * 86400)

@@ -32,7 +32,8 @@ _ADVICE = {
     Kind.RATE_LIMIT: "I have hit Anthropic's rate or usage limit. There is nothing to do but wait.",
     Kind.OVERLOADED: "Anthropic's API is overloaded or failing. See <https://status.claude.com>.",
     Kind.UNREACHABLE: "I cannot reach Anthropic's API. Check the server's network with `counselctl doctor`.",
-    Kind.BAD_MODEL: "Anthropic does not know my model. Correct `model` with `counselctl edit {name}`.",
+    Kind.BAD_MODEL: "Anthropic does not know my model. Choose another with `/{name} model`, or correct "
+    "`model` with `counselctl edit {name}`.",
     Kind.HUNG: "The model has stopped responding. `/{name} stop` ends the turn.",
     Kind.NO_START: "Claude Code does not start. See `journalctl -u counsel@{name}`.",
     Kind.CRASH: "Claude Code crashed. If it goes on, see `journalctl -u counsel@{name}`.",

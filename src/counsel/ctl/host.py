@@ -127,7 +127,8 @@ def purge_agent(paths: Paths, name: str) -> None:
             if os.geteuid() != 0:
                 run(["chmod", "-R", "u+rwX", folder])  # some tools leave their caches read-only
             shutil.rmtree(folder)
-    (paths.team / f"{name}.json").unlink(missing_ok=True)
+    for suffix in ("json", "days"):
+        (paths.team / f"{name}.{suffix}").unlink(missing_ok=True)
     if paths.mode == "system":
         _sysusers_file(name).unlink(missing_ok=True)
         with suppress(KeyError):
