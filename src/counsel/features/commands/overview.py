@@ -88,6 +88,11 @@ def _status_lines(now: Json) -> Iterator[str]:
         yield f"Waiting: {now['queue']}, the oldest for {format_duration(now['oldest_waiting_seconds'])}"
     for request in now.get("approvals", ())[:5]:
         yield f"Needs an answer: `{request['what']}` {request['link'] or ''}"
+    tasks = now.get("tasks", ())
+    for task in tasks[:5]:
+        yield f"Task {task['direction']} {task['teammate']}: <#{task['thread_id']}>"
+    if tasks[5:]:
+        yield f"-# and {len(tasks) - 5} more"
     if spend := now.get("spend"):
         today, month = costs.dollars(spend["today_usd"]), costs.dollars(spend["month_usd"])
         yield f"Spent: {today} today, {month} this month"
