@@ -64,7 +64,9 @@ def run(
 def systemctl(paths: Paths, *arguments: str, check: bool = True) -> "subprocess.CompletedProcess[str]":
     if not has_systemd(paths):
         raise CounselError("A team under COUNSEL_HOME has no units. Run an agent with: counsel-agent NAME")
-    return run(["systemctl", *_scope(paths), *arguments], check=check)
+    # `su` and `sudo -u` leave this unset, and `systemctl --user` finds its systemd by it.
+    env = os.environ | {"XDG_RUNTIME_DIR": str(paths.sockets.parent)} if paths.mode == "user" else None
+    return run(["systemctl", *_scope(paths), *arguments], check=check, env=env)
 
 
 def journalctl(paths: Paths, name: str) -> list[str]:
