@@ -5,13 +5,11 @@ YAML 1.1 reads `no` as false and `22:30` as 1350. Here the schema decides what a
 
 import re
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 import yaml
 
 from counsel.config import slips
-from counsel.config.files import read_source
 from counsel.core.errors import ConfigError
 from counsel.core.limits import CONFIG_BYTES
 from counsel.core.types import Json
@@ -38,10 +36,6 @@ class Document:
             known = known[:-1]
         key = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in location)
         return f"{self.name}:{self.lines.get(known, 1)}: {key.lstrip('.')}".rstrip(": ")
-
-
-def load_yaml(path: Path, name: str | None = None) -> Document:
-    return parse_yaml(read_source(path), name or str(path))
 
 
 def parse_yaml(source: str, name: str) -> Document:

@@ -7,16 +7,20 @@ Root makes an agent's two top folders. Below them, only that agent's user acts.
 import json
 import os
 import pwd
+import select
 import shutil
+import signal
+import socket
 import subprocess
 import traceback
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any, NoReturn
 
 from counsel.config.files import write_file
 from counsel.config.paths import Paths, check_name
+from counsel.control.protocol import short_address
 from counsel.core.errors import CounselError
 
 AGENTS_GROUP = "counsel"
@@ -81,6 +85,19 @@ def unit_property(paths: Paths, name: str, key: str) -> str:
 
 def is_active(paths: Paths, name: str) -> bool:
     return has_systemd(paths) and systemctl(paths, "is-active", unit(name), check=False).returncode == 0
+
+
+def end_listener(address: Path, seconds: float) -> bool:
+    """Send SIGTERM to the process behind a socket, as the kernel names it. False if it lives on."""
+    with suppress(FileNotFoundError, ConnectionError, ProcessLookupError), ExitStack() as stack:
+        with socket.socket(socket.AF_UNIX) as connection, short_address(address) as short:
+            connection.connect(short)
+            if not (pid := connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED)):
+                return False  # it runs in another container
+        stack.callback(os.close, process := os.pidfd_open(pid))
+        signal.pidfd_send_signal(process, signal.SIGTERM)
+        return bool(select.select([process], [], [], seconds)[0])
+    return True
 
 
 def prepare_team(paths: Paths) -> None:

@@ -166,10 +166,9 @@ def test_a_preset_goes_on_where_it_broke_off(team, discord, ctl, tmp_path):
 def test_a_removed_agent_keeps_its_data_and_comes_back_until_it_is_purged(team, discord, alpha, ctl):
     beta = team.add("beta", model="opus").start()
     (beta.dirs.workspace / "work").write_text("kept")
-    assert "runs in the foreground" in ctl("remove-agent", "beta")[1]
-    beta.stop()
     code, said = ctl("remove-agent", "beta")
     assert code == 0 and "Reloaded alpha" in said and team.paths.agent_names() == ["alpha"]
+    assert beta.wait_exit() == 0
 
     assert ctl("add-agent", "beta")[0] == 0
     agent = load_config(team.paths, "beta").agent

@@ -22,7 +22,8 @@ def command(name: str, console: bool, sso: bool, status: bool, logout: bool) -> 
     from counsel.agent.checks import checked_config
     from counsel.config.credentials import ANTHROPIC_KEY, secret_files
     from counsel.ctl import host
-    from counsel.ctl.setup.confined import run_claude
+    from counsel.ctl.setup import confined
+    from counsel.ctl.setup.applying import reload
 
     if status + logout + (console or sso) > 1:
         raise click.UsageError("--status and --logout each go alone.")
@@ -35,6 +36,11 @@ def command(name: str, console: bool, sso: bool, status: bool, logout: bool) -> 
         if key.parent.name == "team":
             remedy = f"counselctl add-agent {name} --env ANTHROPIC_API_KEY="
         say(f"The API key in {key} overrides a sign-in. For {name} to use its sign-in, run: {remedy}")
-    verb = "status" if status else "logout" if logout else "login"
-    flags = ["--text"] * status + ["--console"] * console + ["--sso"] * sso
-    sys.exit(run_claude(config, "auth", verb, *flags))
+    if status or logout:
+        code, output = confined.run_claude(config, "auth", *(["status", "--text"] if status else ["logout"]))
+        say(output)
+        sys.exit(code)
+    if code := confined.talk_to_claude(config, "auth", "login", *["--console"] * console, *["--sso"] * sso):
+        sys.exit(code)
+    if reload(name):  # it then tries the messages that wait
+        say(f"Reloaded {name}.")

@@ -22,7 +22,7 @@ def command(name: str, purge: bool, yes: bool) -> None:
     team's memory stay even after --purge.
     """
     from counsel.ctl import host
-    from counsel.ctl.setup.applying import is_running, tell_teammates
+    from counsel.ctl.setup.applying import stop, tell_teammates
     from counsel.ctl.setup.asking import Asker
     from counsel.ctl.setup.drafts import removed_file
 
@@ -36,11 +36,7 @@ def command(name: str, purge: bool, yes: bool) -> None:
         yes or Asker().confirm(f"Delete {name}'s config, secrets and {state} for good?", False)
     ):
         raise CounselError("Nothing was changed. To purge without a question, add --yes.")
-    if host.has_systemd(paths) and host.unit_property(paths, name, "LoadState") != "not-found":
-        host.systemctl(paths, "disable", "--now", host.unit(name))
-        host.systemctl(paths, "reset-failed", host.unit(name), check=False)
-    if is_running(name):
-        raise CounselError(f"{name} runs in the foreground. Stop its counsel-agent, and try again.")
+    stop(paths, name)
     if file.exists():
         file.replace(kept)
     tell_teammates(paths)

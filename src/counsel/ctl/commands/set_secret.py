@@ -37,7 +37,7 @@ def command(secret: str, name: str | None, file: str | None, variable: str | Non
         raise CounselError(
             f"{secret} is an agent. Name the secret first: counselctl set-secret SECRET {secret}"
         )
-    if own_command := {DISCORD_TOKEN: "set-token", ANTHROPIC_KEY: "set-key"}.get(secret):
+    if own_command := {DISCORD_TOKEN: "set-token", ANTHROPIC_KEY: "set-key"}.get(secret.lower()):
         raise CounselError(f"{secret} has a command of its own: counselctl {own_command}")
     if remove and variable:
         raise click.UsageError("--env does not go with --remove.")

@@ -22,6 +22,7 @@ from counsel.ctl.output import say
 from counsel.ctl.setup.changes import Changes, all_or_nothing
 
 _ANY_ID = "1" * 18
+_STOP_SECONDS = 20  # as in the unit
 _JOURNAL_LINES = "--lines=10"
 
 
@@ -110,6 +111,15 @@ def start(paths: Paths, name: str, verb: str = "start") -> None:
     if host.systemctl(paths, verb, host.unit(name), check=False).returncode:
         log = host.run([*host.journalctl(paths, name), _JOURNAL_LINES, "--output=cat"], check=False)
         raise CounselError(f"{host.unit(name)} did not start. The end of its log:\n{log.stdout.strip()}")
+
+
+def stop(paths: Paths, name: str) -> None:
+    """For good, whether it runs as a unit or in the foreground."""
+    if host.has_systemd(paths) and host.unit_property(paths, name, "LoadState") != "not-found":
+        host.systemctl(paths, "disable", "--now", host.unit(name))
+        host.systemctl(paths, "reset-failed", host.unit(name), check=False)
+    if not host.end_listener(paths.socket(name), _STOP_SECONDS):
+        raise CounselError(f"{name} runs in the foreground and does not stop. End its counsel-agent first.")
 
 
 def reload(name: str) -> bool:

@@ -24,6 +24,10 @@ class Changes:
 
     def write(self, path: Path, text: str, mode: int | None = None) -> None:
         if not path.exists() or path.read_bytes() != text.encode():
+            if not path.parent.exists():
+                self._expect_folders([path.parent])
+                path.parent.mkdir(parents=True)
+                path.parent.chmod(0o755)  # agents must read it, whatever root's umask is
             self._remember(path)
             write_file(path, text, mode)
 

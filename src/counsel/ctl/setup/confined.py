@@ -29,7 +29,11 @@ def run(config: Config, *command: str | Path, read: tuple[Path, ...] = ()) -> tu
     return done.returncode, "\n".join(line for line in lines if not line.startswith(PID_LINE))
 
 
-def run_claude(config: Config, *arguments: str) -> int:
+def run_claude(config: Config, *arguments: str) -> tuple[int, str]:
+    return run(config, sandbox.claude_binary(config), *arguments)
+
+
+def talk_to_claude(config: Config, *arguments: str) -> int:
     """On a terminal of its own, so that it cannot type into the operator's."""
 
     def converse() -> int:

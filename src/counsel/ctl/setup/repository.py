@@ -37,7 +37,8 @@ class Remote:
         if scp := _SCP_LIKE.fullmatch(url):
             return cls(url, "ssh", scp[1], scp[2])
         if "://" not in url or url.startswith("file://"):
-            if not (folder := Path(url.removeprefix("file://")).resolve()).exists():
+            folder = Path(url.removeprefix("file://")).resolve()
+            if not any((folder / sign).exists() for sign in (".git", "HEAD")):
                 raise CounselError("No repository is there. Give an address like git@github.com:org/app.git")
             return cls(str(folder), "file", "", str(folder))
         try:
@@ -121,6 +122,13 @@ class Checkout:
         command += [f"--config=remote.origin.pushurl={remote.push_url}"] if remote.push_url else []
         command += [f"--branch={branch}"] if branch else []
         read = (Path(remote.url),) if remote.scheme == "file" else ()
+        if read:
+            # git refuses another user's repository, and takes the exception only on the serving side.
+            trusting = shlex.join(["git", "-c", "safe.directory=*"])
+            command += [f"--upload-pack={trusting} upload-pack"]
+            command += [
+                f"--config=remote.origin.{step}pack={trusting} {step}-pack" for step in ("upload", "receive")
+            ]
         with console(stderr=True).status(f"Cloning {remote.url}"):
             code, output = confined.run(self._config, *command, "--", remote.url, self._folder, read=read)
         return f"git could not clone {remote.url}:\n{output}" if code else ""
