@@ -68,7 +68,8 @@ def test_only_approvers_answer_and_always_saves_a_narrow_rule_that_can_be_revoke
     assert "no saved rule 1" in discord.command(desk, "alpha", "approvals", revoke=1).text
 
     alpha.model.will(bash(append))
-    last = request_for(discord, append, alpha.hear("again"))
+    last = request_for(discord, append, discord.say(discord.dm("alpha", listed), "again", by=listed))
+    assert f"for a DM with <@{listed}>" in last.text and listed not in last.pinged
     discord.command(alpha.channel, "alpha", "stop").acknowledged()
     until(lambda: "Withdrawn" in discord.fresh(last).text)
     assert "already" in discord.click(last, "Allow once").text

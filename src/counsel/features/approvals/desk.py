@@ -90,7 +90,7 @@ class Desk:
                 f"{MOST_OPEN} requests are open already. Ask an approver to answer them first."
             )
         pings, allowed = self._pings(request, turn)
-        origin = f"for <#{chat_id}>: " if request.shown_in != chat_id and is_snowflake(chat_id) else ""
+        origin = self._origin(request, turn)
         with runtime.db.transaction():
             self.requests.save(request)
             runtime.timers.set(_EXPIRY, request.id, now + EXPIRES_AFTER)
@@ -206,6 +206,14 @@ class Desk:
                 if partner and not self.is_approver(partner, await directory.roles_of(partner)):
                     return agent.home_channel  # no approver can see that DM
         return request.chat_id
+
+    def _origin(self, request: Request, turn: Turn | None) -> str:
+        """Where the work is, if that is elsewhere. Nobody else can follow a link to a DM."""
+        if request.shown_in == request.chat_id or not is_snowflake(request.chat_id):
+            return ""
+        if self._runtime.directory.channel_name(request.chat_id):
+            return f"for <#{request.chat_id}>: "
+        return f"for a DM with <@{people[0]}>: " if (people := askers(turn)) else "for a DM: "
 
     def _pings(self, request: Request, turn: Turn | None) -> tuple[str, Json]:
         """The mentions that begin the post. Nothing else in it may ping."""
