@@ -73,6 +73,8 @@ def test_the_message_after_the_cap_is_held_until_it_is_raised_or_the_day_ends(te
     alpha.wait_idle()
     assert spent(alpha) == 0.3
     assert "no longer applies" in click_raise(discord, again)
+    alpha.kill()
+    assert [row["usd"] for row in Board(team.paths).ledger("alpha")] == pytest.approx([1.8, 0.3])
 
 
 def test_a_runaway_turn_is_stopped_and_a_turn_that_is_cut_off_counts_once(team, discord):
@@ -154,7 +156,7 @@ def test_counselctl_cost_adds_up_running_and_stopped_agents_by_day_agent_and_cau
             {"day": day, "cause": cause, "usd": usd, "turns": 1}
             for day, usd in zip(days, amounts, strict=True)
         ]
-        board.publish(name, "spend", rows)
+        board.publish_days(name, rows)
     team.agents["alpha"].start()
 
     report = json.loads(team.ctl("cost", "--json").stdout)
@@ -164,10 +166,13 @@ def test_counselctl_cost_adds_up_running_and_stopped_agents_by_day_agent_and_cau
     assert f"{days[0]}  $9.00  {'█' * 24}" in team.ctl("cost", "beta", "--days", "40").stdout
 
 
-@pytest.mark.parametrize("model", ["haiku", "sonnet", "opus"])
-def test_the_estimate_of_a_request_agrees_with_claude_code(team, model):
-    alpha = team.add("alpha", model=model).start()
-    alpha.model.will(say("ok").using(50_000, 10_000))
-    alpha.ask("hi")
-    tokens = {"input_tokens": 50_000, "output_tokens": 10_000}
-    assert spent(alpha) == estimate(alpha.model.requests[0].body["model"], tokens)
+def test_the_estimate_of_a_request_agrees_with_claude_code(team):
+    alpha, estimated = team.add("alpha").start(), 0
+    for model in ("haiku", "sonnet", "opus"):
+        alpha.configure(model=model)
+        alpha.reload()
+        alpha.model.will(say("ok").using(50_000, 10_000))
+        alpha.ask("hi")
+        tokens = {"input_tokens": 50_000, "output_tokens": 10_000}
+        estimated += estimate(alpha.model.requests[-1].body["model"], tokens)
+        assert spent(alpha) == estimated

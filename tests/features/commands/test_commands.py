@@ -17,6 +17,8 @@ def test_commands_work_while_the_model_hangs_and_the_next_message_is_answered(al
     alpha.hear("first")
     alpha.model.wait_for("first")
     assert "**alpha** is working" in run("status")
+    assert "**alpha** is working" in run("team")
+    assert "I have spent" in run("cost") and "Nothing waits" in run("approvals")
     assert "Only a listed" in run("stop", by=discord.add_person("stranger"))
     assert run("stop") == "Stopped."
     assert alpha.ask("second").text == "echo: second"
@@ -84,7 +86,7 @@ def test_stop_all_halts_running_and_stopped_agents_until_the_team_is_resumed(tea
     assert "**beta** is not running" in discord.command(alpha.channel, "alpha", "team").text
 
 
-def test_counselctl_halts_and_resumes_a_team_that_is_down_or_up(team):
+def test_counselctl_halts_and_resumes_a_team_that_is_down_or_up(team, discord):
     alpha = team.add("alpha")
     assert "halted" in team.ctl("stop-all").stdout
     assert alpha.start().status()["halted"]
@@ -92,3 +94,4 @@ def test_counselctl_halts_and_resumes_a_team_that_is_down_or_up(team):
     assert not alpha.status()["halted"]
     assert team.ctl("stop-all").returncode == 0
     assert "still halted" in team.ctl("resume", "alpha").stdout
+    assert "is resumed" in discord.command(alpha.channel, "alpha", "resume", all=True).text

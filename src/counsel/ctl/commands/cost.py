@@ -55,7 +55,7 @@ def command(name: str | None, days: int, as_json: bool) -> None:
         )
         say()
     day, month, in_all = map(costs.dollars, totals.values())
-    say(f"Today {day}, this month {month}, in the last {days} days {in_all}.")
+    say(f"Today {day}, this month {month}, since {shown[0]} {in_all}.")
 
 
 def _ledger_of(name: str) -> list[Json]:
