@@ -140,7 +140,8 @@ class Conversation:
             try:
                 await self._wake_up(turn)
             except (StartFailed, OSError) as error:
-                self.turns.fail(Fault(Kind.NO_START, str(error)))
+                if self.turn is turn:  # otherwise it was stopped while it started
+                    self.turns.fail(Fault(Kind.NO_START, str(error)))
         if self.turn is not turn:
             return
         wake = entries[0].wake
