@@ -35,8 +35,10 @@ def test_commands_work_while_the_model_hangs_and_the_next_message_is_answered(al
     request = alpha.model.requests[-1]
     assert "haiku" in request.body["model"]
     assert "Earlier talk" not in request.text and "second" not in request.text
-    alpha.configure(model="sonnet")
+    alpha.configure(model="sonnet", threads="separate")
     alpha.reload()
+    unused = discord.add_thread(alpha.channel, "unused")
+    assert "no recent turn" in discord.command(unused, "alpha", "new").text
     assert run("model") == "My model is `sonnet`."
 
 

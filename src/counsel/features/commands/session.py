@@ -27,13 +27,14 @@ class Sessions:
         runtime.events.on(TurnEnded, self._report_compaction)
 
     async def new(self, interaction: Interaction) -> None:
-        conversation, reason = self._conversation_of(interaction.chat_id), "a new conversation was started"
+        conversation = await self._conversation_of(interaction.chat_id)
+        reason = "a new conversation was started"
         cut_off(self._runtime, conversation, reason, interaction.user_id)
         conversation.start_afresh(reason)
         await interaction.reply("The next message starts a fresh conversation. My memory and files stay.")
 
     async def compact(self, interaction: Interaction) -> None:
-        runtime, conversation = self._runtime, self._conversation_of(interaction.chat_id)
+        runtime, conversation = self._runtime, await self._conversation_of(interaction.chat_id)
         if conversation.history.is_fresh:
             raise CounselError("There is nothing to compact yet.")
         wake = Wake(
@@ -87,9 +88,13 @@ class Sessions:
         if self._model() == self._runtime.config.agent.model:
             self._runtime.db.put("model", None)
 
-    def _conversation_of(self, chat_id: str) -> Conversation:
+    async def _conversation_of(self, chat_id: str) -> Conversation:
+        runtime = self._runtime
         sql = "SELECT conversation FROM turns WHERE chat_id = ? ORDER BY id DESC LIMIT 1"
-        return self._runtime.conversation(self._runtime.db.value(sql, chat_id) or MAIN_CONVERSATION)
+        key, has_own_threads = runtime.db.value(sql, chat_id), runtime.config.agent.threads == "separate"
+        if not key and has_own_threads and (await runtime.directory.chat(chat_id)).parent_id:
+            raise CounselError("I have had no recent turn in this thread. Use that where we have talked.")
+        return runtime.conversation(key or MAIN_CONVERSATION)
 
     def _note_compaction(self, step: TurnStep) -> None:
         if isinstance(step.event, Other) and step.event.subtype == "compact_boundary":
