@@ -38,26 +38,26 @@ class Document:
         return f"{self.name}:{self.lines.get(known, 1)}: {key.lstrip('.')}".rstrip(": ")
 
 
-def parse_yaml(source: str, name: str) -> Document:
-    document = read_yaml(source, name)
+def parse_yaml(source: str, name: str, most_nodes: int = _MOST_NODES) -> Document:
+    document = read_yaml(source, name, most_nodes)
     if document.problems:
         raise ConfigError(*document.problems.values())
     return document
 
 
-def read_yaml(source: str, name: str) -> Document:
+def read_yaml(source: str, name: str, most_nodes: int = _MOST_NODES) -> Document:
     """Raises only if nothing can be read. The caller reports the document's `problems` with its own."""
     document = Document(name, re.sub(r"\r\n?", "\n", source))
     try:
-        root = _compose(document)
+        root = _compose(document, most_nodes)
         if root is None or root.tag == _NULL:
             return document
         if not isinstance(root, yaml.MappingNode):
             raise ConfigError(f"{name}:{root.start_mark.line + 1}: expected lines like `key: value`.")
-        document.data = _Reader(document).value(root, ())
+        document.data = _Reader(document, most_nodes).value(root, ())
     except _TooLarge:
         raise ConfigError(
-            f"{name}: holds more than {_MOST_NODES} keys and values, {_DEEPEST} levels or "
+            f"{name}: holds more than {most_nodes} keys and values, {_DEEPEST} levels or "
             f"{CONFIG_BYTES // 1024} KiB. Shorten it, or remove the aliases (*name) that repeat each other."
         ) from None
     return document
@@ -70,21 +70,22 @@ class _TooLarge(Exception):
 class _Loader(yaml.SafeLoader):
     """Gives up early. PyYAML would spend many seconds on a megabyte of short values."""
 
-    count = depth = 0
+    count = depth = most_nodes = 0
 
     def compose_node(self, parent: Any, index: Any) -> Any:
         self.count, self.depth = self.count + 1, self.depth + 1
-        if self.count > _MOST_NODES or self.depth > _DEEPEST:
+        if self.count > self.most_nodes or self.depth > _DEEPEST:
             raise _TooLarge
         node = super().compose_node(parent, index)
         self.depth -= 1
         return node
 
 
-def _compose(document: Document) -> Any:
+def _compose(document: Document, most_nodes: int) -> Any:
     name, source = document.name, document.source
     try:
         loader = _Loader(source)
+        loader.most_nodes = most_nodes
         return loader.get_single_node()
     except yaml.MarkedYAMLError as error:
         line, advice = slips.in_syntax(error, source)
@@ -97,8 +98,9 @@ def _compose(document: Document) -> Any:
 
 
 class _Reader:
-    def __init__(self, document: Document) -> None:
+    def __init__(self, document: Document, most_nodes: int) -> None:
         self._document = document
+        self._most_nodes = most_nodes
         self._count = self._size = 0
 
     def value(self, node: yaml.Node, location: Location, depth: int = 0) -> Any:
@@ -133,7 +135,7 @@ class _Reader:
     def _spend(self, node: yaml.Node, depth: int) -> None:
         self._count += 1
         self._size += len(node.value)
-        if self._count > _MOST_NODES or self._size > CONFIG_BYTES or depth > _DEEPEST:
+        if self._count > self._most_nodes or self._size > CONFIG_BYTES or depth > _DEEPEST:
             raise _TooLarge
 
     def _note(self, location: Location, advice: str | None) -> None:
