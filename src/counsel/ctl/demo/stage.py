@@ -4,7 +4,7 @@ import os
 import signal
 import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from counsel.claude.spec import MCP_PREFIX
@@ -13,7 +13,7 @@ from counsel.core.errors import CounselError
 from counsel.core.types import Json
 from counsel.ctl.demo.screen import Screen
 from counsel.ctl.demo.script import ENGINEER, LEAD, answer
-from counsel.testing import Agent, Team
+from counsel.testing import Agent, Team, until
 
 LIVE_BUDGET_USD = 5
 _NETWORK = ("HTTPS_PROXY", "https_proxy", "NO_PROXY", "no_proxy", "SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS")
@@ -32,7 +32,7 @@ def running_team(screen: Screen, key: str | None, *, sandbox: bool) -> Iterator[
     with ExitStack() as stack:
         home = stack.enter_context(tempfile.TemporaryDirectory(prefix="counsel-demo-"))
         team = stack.enter_context(Team(Path(home), forked=False))
-        stack.callback(_ignore_endings)  # a second Ctrl-C must not cut the clean-up short
+        stack.callback(_stop, team)
         keys: Json = {
             "sandbox": {"enabled": sandbox},
             "permissions": {"mode": "ask", "ask": ["Bash"], "allow": [f"{MCP_PREFIX}schedule_create"]},
@@ -65,6 +65,12 @@ def log_tail(agent: Agent) -> str:
     return "\n".join(agent.log.splitlines()[-15:])
 
 
-def _ignore_endings() -> None:
-    for ending in _ENDINGS:
+def _stop(team: Team) -> None:
+    """A launcher that stops cleanly collects its children. The team kills one that takes too long."""
+    for ending in _ENDINGS:  # a second Ctrl-C must not cut the clean-up short
         signal.signal(ending, signal.SIG_IGN)
+    running = [agent for agent in team.agents.values() if agent.is_running]
+    for agent in running:
+        os.kill(agent.pid, signal.SIGTERM)
+    with suppress(TimeoutError):
+        until(lambda: not any(agent.is_running for agent in running), "the agents to stop", timeout=10)
