@@ -13,6 +13,7 @@ from counsel.core.errors import Refused
 from counsel.core.types import Attachment, Chat, Json, Message, is_snowflake
 
 _THREAD_TYPES = (10, 11, 12)
+_HIDDEN = "___hidden___"  # the gateway's name for a channel that the bot may not view
 _MOST_CACHED = 2000
 _ROLES_STAY_FRESH = 30.0
 
@@ -78,7 +79,7 @@ class Directory:
 
     def channel_name(self, channel_id: str) -> str | None:
         channel = self._gateway.guild and self._gateway.guild.get_channel_or_thread(int(channel_id))
-        return channel.name if channel else None
+        return channel.name if channel and channel.name != _HIDDEN else None
 
     def role(self, role_id: str) -> tuple[str, str | None] | None:
         role = self._gateway.guild and self._gateway.guild.get_role(int(role_id))

@@ -202,6 +202,9 @@ class Gateway:
             )
         elif event == "RESUMED" or (event == "GUILD_CREATE" and data["id"] == server):
             self._came_up(resumed=event == "RESUMED")
+        elif event == "GUILD_DELETE" and data["id"] == server:  # the connection itself stays open
+            removed = f"the bot was removed from the server; invite it: {links.invite(self.application_id)}"
+            self._dropped("the server is unavailable" if data.get("unavailable") else removed)
         self._on_event(event, data)
 
     def _came_up(self, *, resumed: bool) -> None:

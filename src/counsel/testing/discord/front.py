@@ -12,11 +12,12 @@ from urllib.parse import unquote
 from aiohttp import BodyPartReader, web
 from simcord.backend.errors import BackendError
 
+from counsel.core.limits import MIB
 from counsel.testing.discord.routes import Call, Routes
 from counsel.testing.discord.world import Bot, World
 from counsel.testing.serving import cut_connection
 
-_POSTS_PER_WINDOW = 5
+_LARGEST_REQUEST = 25 * MIB
 
 
 @dataclass
@@ -27,6 +28,8 @@ class Fault:
     times: float
     code: int = 0
     bot: str | None = None
+    retry_after: float = 0.3  # of a 429
+    is_global: bool = False
 
 
 class Front:
@@ -39,6 +42,8 @@ class Front:
         self.faults: list[Fault] = []
         self.is_down = False
         self.rate_window = 5.0  # Discord takes five posts in each channel within this time
+        # Other POSTs, by the end of their path: how many, within how many seconds.
+        self.limits = {"roles": (250, 48 * 3600.0), "threads": (1000, 300.0)}
 
     async def api(self, request: web.Request) -> web.Response:
         if self.is_down:
@@ -53,6 +58,8 @@ class Front:
                 bot.name if bot else "", request.method, path, body, query, files, reason and unquote(reason)
             )
             fault = self._fault_for(call)
+            if sum(len(data) for _, data in files) > _LARGEST_REQUEST:
+                fault = Fault(call.method, path, 413, 1, 40005)
             response = self._answer(bot, call, fault)
             call.status = response.status
             self.calls.append(call)
@@ -78,31 +85,32 @@ class Front:
         if bot is None:
             return self._json({"message": "401: Unauthorized", "code": 0}, 401)
         if fault and fault.status == 429:
-            return self._too_many(0.3)
+            return self._too_many(fault.retry_after, is_global=fault.is_global)
         if fault and fault.status:
             return self._json({"message": "Injected fault", "code": fault.code}, fault.status)
-        headers = {}
-        if call.method == "POST" and call.path.endswith("/messages") and self.rate_window:
-            left, resets_in = self._count_post(call)
+        headers, bucket = {}, call.path.rpartition("/")[2]
+        most, window = (self.limits | {"messages": (5, self.rate_window)}).get(bucket, (0, 0))
+        if call.method == "POST" and window:
+            left, resets_in = self._count_post(call, most, window)
             if left < 0:
                 return self._too_many(resets_in)
-            limits = {"Limit": _POSTS_PER_WINDOW, "Remaining": left, "Reset-After": f"{resets_in:.3f}"}
-            headers = {f"X-RateLimit-{k}": str(v) for k, v in {**limits, "Bucket": "posts"}.items()}
+            limits = {"Limit": most, "Remaining": left, "Reset-After": f"{resets_in:.3f}"}
+            headers = {f"X-RateLimit-{k}": str(v) for k, v in {**limits, "Bucket": bucket}.items()}
         try:
             return self._json(self._world.outward(self._routes.answer(bot, call)), 200, headers)
         except BackendError as error:
             return self._json(error.to_json(), error.status, headers)
 
-    def _count_post(self, call: Call) -> tuple[int, float]:
+    def _count_post(self, call: Call, most: int, window: float) -> tuple[int, float]:
         now, key = time.monotonic(), (call.bot, call.path)
         ends, used = self._windows.get(key, (now, 0))
         if ends <= now:
-            ends, used = now + self.rate_window, 0
+            ends, used = now + window, 0
         self._windows[key] = ends, used + 1
-        return _POSTS_PER_WINDOW - used - 1, ends - now
+        return most - used - 1, ends - now
 
-    def _too_many(self, seconds: float) -> web.Response:
-        body = {"message": "You are being rate limited.", "retry_after": seconds, "global": False}
+    def _too_many(self, seconds: float, *, is_global: bool = False) -> web.Response:
+        body = {"message": "You are being rate limited.", "retry_after": seconds, "global": is_global}
         return self._json(body, 429, {"Via": "1.1 google"})  # without it, discord.py sees a Cloudflare ban
 
     def _json(self, value: Any, status: int, headers: dict[str, str] | None = None) -> web.Response:

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import secrets
+import zlib
 from collections import deque
 from collections.abc import Mapping
 from contextlib import suppress
@@ -21,6 +22,7 @@ from counsel.testing.serving import cut_connection
 
 _DISPATCH, _HEARTBEAT, _IDENTIFY, _PRESENCE, _RESUME = 0, 1, 2, 3, 6
 _INVALID_SESSION, _HELLO, _HEARTBEAT_ACK = 9, 10, 11
+_VIEW_CHANNEL, _OBFUSCATED = 1 << 10, 1 << 17
 
 
 class Connection:
@@ -34,10 +36,15 @@ class Connection:
     def send(self, frame_or_close_code: Json | int) -> None:
         self._loop.call_soon_threadsafe(self._frames.put_nowait, frame_or_close_code)
 
-    async def write_to(self, socket: web.WebSocketResponse) -> None:
+    async def write_to(self, socket: web.WebSocketResponse, *, compress: bool) -> None:
+        stream = zlib.compressobj()
         with suppress(ConnectionError):
             while not isinstance(frame := await self._frames.get(), int):
-                await socket.send_json({"s": None, "t": None, "d": None, **frame})
+                text = json.dumps({"s": None, "t": None, "d": None, **frame})
+                if compress:
+                    await socket.send_bytes(stream.compress(text.encode()) + stream.flush(zlib.Z_SYNC_FLUSH))
+                else:
+                    await socket.send_str(text)
             await socket.close(code=frame)
 
 
@@ -46,6 +53,7 @@ class Session:
     bot: Bot
     intents: Intents
     connection: Connection | None
+    hidden: set[str] = field(default_factory=set)  # the channels that it was last told are obfuscated
     sent: deque[Json] = field(default_factory=lambda: deque(maxlen=1000))
 
     def dispatch(self, event: str, data: Json) -> None:
@@ -68,7 +76,8 @@ class Gateway:
             return cut_connection(request)
         socket, connection = web.WebSocketResponse(timeout=0.5), Connection()
         await socket.prepare(request)
-        writer = asyncio.create_task(connection.write_to(socket))
+        compress = request.query.get("compress") == "zlib-stream"
+        writer = asyncio.create_task(connection.write_to(socket, compress=compress))
         connection.send({"op": _HELLO, "d": {"heartbeat_interval": self.heartbeat_interval * 1000}})
         try:
             async for message in socket:
@@ -98,7 +107,24 @@ class Gateway:
         guild["threads"] = [t for t in guild["threads"] if not t["thread_metadata"]["archived"]]
         for session in self.sessions.values():
             if session.bot is bot:
-                session.dispatch("GUILD_CREATE", self._world.outward(guild))
+                channels = [self._as_seen(session, channel) for channel in guild["channels"]]
+                session.dispatch("GUILD_CREATE", self._world.outward({**guild, "channels": channels}))
+
+    def _as_seen(self, session: Session, channel: Json) -> Json:
+        if self._world.may_view(session.bot, channel["id"]):
+            session.hidden.discard(channel["id"])
+            return channel
+        session.hidden.add(channel["id"])
+        closed = {"id": str(self._world.guild.id), "type": 0, "allow": "0", "deny": str(_VIEW_CHANNEL)}
+        masked = {"name": "___hidden___", "topic": None, "flags": _OBFUSCATED}
+        return {**channel, **masked, "permission_overwrites": [closed]}
+
+    def _reveal(self, session: Session) -> None:
+        """The channels that a change of roles has opened to the bot."""
+        backend = self._world.backend
+        for id_ in sorted(id_ for id_ in session.hidden if self._world.may_view(session.bot, id_)):
+            channel = dict(serializers.channel_payload(backend, backend.channels[int(id_)]))
+            session.dispatch("CHANNEL_UPDATE", self._as_seen(session, channel))
 
     def _session_of(self, connection: Connection) -> Session | None:
         return next((s for s in self.sessions.values() if s.connection is connection), None)
@@ -148,11 +174,16 @@ class Gateway:
 
     def _fan_out(self, event: str, data: Mapping[str, Any]) -> None:
         for session in self.sessions.values():
-            needed = intents.required_intent(event, data)
+            # A bot hears of changes to its own membership without the members intent.
+            is_own = event == "GUILD_MEMBER_UPDATE" and data["user"]["id"] == session.bot.id
+            needed = None if is_own else intents.required_intent(event, data)
             if (needed is None or getattr(session.intents, needed)) and self._may_see(
                 session.bot, event, data
             ):
-                session.dispatch(event, self._world.outward(dict(data)))
+                payload = self._world.outward(dict(data))
+                is_channel = event in ("CHANNEL_CREATE", "CHANNEL_UPDATE")
+                session.dispatch(event, self._as_seen(session, payload) if is_channel else payload)
+            self._reveal(session)
 
     def _may_see(self, bot: Bot, event: str, data: Mapping[str, Any]) -> bool:
         world = self._world

@@ -7,6 +7,7 @@ from types import SimpleNamespace
 from typing import Any
 
 import simcord.http.routes  # noqa: F401 (importing registers them)
+from simcord.backend.access import channel_accessible
 from simcord.backend.errors import BackendError, invalid_form_body, missing_access
 from simcord.http import router
 
@@ -109,6 +110,9 @@ class Routes:
             raise BackendError(400, 50008, "Cannot send messages in a non-text channel")
         if channel.is_thread and channel.thread_metadata.locked:
             raise BackendError(403, 160005, "Thread is locked")
+        can_quote = channel_accessible(backend, channel_id, int(bot.id), history=True)
+        if body.get("message_reference") and self._world.may_view(bot, str(channel_id)) and not can_quote:
+            raise BackendError(403, 160002, "Cannot reply without permission to read message history")
         if call.files:
             backend.require_permissions(channel.guild_id, int(bot.id), channel_id, "attach_files")
         if channel.is_thread and channel.thread_metadata.archived:

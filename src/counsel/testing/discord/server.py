@@ -67,6 +67,16 @@ class Server:
             backend.add_member(guild.id, int(bot.id), roles=[role.id], announce=True)
             self.gateway.announce_server(bot)
 
+    def kick(self, name: str) -> None:
+        bot, guild = self.bots[name], self.world.guild
+        with self.backend() as backend:
+            backend.remove_member(guild.id, int(bot.id))
+            backend.delete_role(guild.id, int(bot.role_id))
+            bot.role_id = ""
+            for session in self.gateway.sessions.values():
+                if session.bot is bot:
+                    session.dispatch("GUILD_DELETE", {"id": self.server_id})
+
     def add_person(self, name: str, roles: Iterable[str] = (), *, is_bot: bool = False) -> str:
         """A member joins. With `is_bot` it is somebody else's bot, which a test speaks for."""
         with self.backend() as backend:

@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from simcord.backend import Backend
+from simcord.backend.access import channel_accessible
 
 from counsel.core.types import Json
 
@@ -70,6 +71,9 @@ class World:
 
     def has_joined(self, bot: Bot) -> bool:
         return int(bot.id) in self.guild.members
+
+    def may_view(self, bot: Bot, channel_id: str) -> bool:
+        return channel_accessible(self.backend, int(channel_id), int(bot.id))
 
     def dm_bot(self, channel_id: int) -> Bot | None:
         return next((bot for bot in self.bots.values() if channel_id in bot.dm_channels.values()), None)
