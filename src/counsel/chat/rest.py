@@ -1,7 +1,8 @@
-"""Discord's REST API, as plain JSON. discord.py keeps the rate limits and retries some 5xx answers."""
+"""Discord's REST API, as plain JSON. discord.py retries some 5xx answers."""
 
 import asyncio
 import io
+import re
 import time
 from collections.abc import AsyncIterator, Sequence
 from contextlib import suppress
@@ -11,9 +12,11 @@ from typing import Any
 
 import aiohttp
 import discord
-from discord.http import HTTPClient, Route
+from discord.http import Route
 
+from counsel.chat.buckets import PacedClient
 from counsel.core import clock
+from counsel.core.durations import format_duration
 from counsel.core.errors import CounselError, Refused, Unavailable
 from counsel.core.limits import MIB
 from counsel.core.pacing import Window
@@ -25,6 +28,7 @@ _REQUEST_SECONDS = 45
 _UPLOAD_SECONDS = 300
 # Discord bans a host at 10,000 answers of 401, 403 or 429 in ten minutes, and agents share a host.
 _REFUSALS_PER_TEN_MINUTES = 300
+_NOT_IN_A_HEADER = re.compile(r"[\x00-\x1f\x7f]")  # where a file's name goes
 NETWORK_ERRORS = (OSError, aiohttp.ClientError, TimeoutError)
 
 
@@ -37,7 +41,7 @@ class Rest:
         Route.BASE = api_url.rstrip("/")
         self._token = token
         self._redactor = redactor or Redactor()
-        self._http: HTTPClient | None = None
+        self._http: PacedClient | None = None
         self._downloads: aiohttp.ClientSession | None = None
         self._refusals = Window(_REFUSALS_PER_TEN_MINUTES, 600)
         self._discord_minus_monotonic: float | None = None
@@ -90,7 +94,10 @@ class Rest:
             if error.status == 429 or error.status >= 500:
                 raise Unavailable(f"Discord is not available (HTTP {error.status}).") from None
             raise Refused(error.status, error.code, error.text) from None
-        except (*NETWORK_ERRORS, discord.RateLimited) as error:
+        except discord.RateLimited as limit:
+            wait = format_duration(limit.retry_after)
+            raise Unavailable(f"Discord's rate limit allows no more of this for {wait}.") from None
+        except NETWORK_ERRORS as error:
             raise Unavailable(f"Discord cannot be reached ({type(error).__name__}).") from None
 
     async def history(self, chat_id: str, after: int) -> AsyncIterator[Json]:
@@ -152,12 +159,12 @@ class Rest:
             if client:
                 await client.close()
 
-    async def _client(self) -> HTTPClient:
+    async def _client(self) -> PacedClient:
         async with self._login:
             if self._http is None:
                 trace = aiohttp.TraceConfig()
                 trace.on_request_end.append(self._observe)
-                http = HTTPClient(asyncio.get_running_loop(), http_trace=trace, max_ratelimit_timeout=30)
+                http = PacedClient(trace)
                 try:
                     self.user = dict(await http.static_login(self._token))
                 except BaseException:
@@ -179,7 +186,10 @@ class Rest:
         if not uploads:
             return {} if body is None else {"json": body}
         files = [
-            discord.File(io.BytesIO(self._redactor.mask_bytes(upload.data)), self._redactor.mask(upload.name))
+            discord.File(
+                io.BytesIO(self._redactor.mask_bytes(upload.data)),
+                _NOT_IN_A_HEADER.sub("_", self._redactor.mask(upload.name)),
+            )
             for upload in uploads
         ]
         listed = [{"id": index, "filename": file.filename} for index, file in enumerate(files)]
