@@ -89,7 +89,6 @@ def environment(config: Config) -> dict[str, str]:
         # Longer outages are Counsel's to wait out, where people are told of them.
         "CLAUDE_CODE_MAX_RETRIES": "2",
         "CLAUDE_CODE_RETRY_WATCHDOG": "1",
-        "CLAUDE_BYTE_STREAM_IDLE_TIMEOUT_MS": "45000",
     }
     for role in ("AUTHOR", "COMMITTER"):
         env |= {f"GIT_{role}_NAME": config.name, f"GIT_{role}_EMAIL": f"{config.name}@counsel.invalid"}
