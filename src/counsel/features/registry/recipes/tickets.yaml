@@ -1,0 +1,60 @@
+# Support tickets: a button opens a numbered private channel, which its Close button deletes.
+# tickets_setup makes a Support role and a Tickets category once, and posts the button.
+actions:
+  - key: tickets_setup
+    kind: sequence
+    params:
+      steps:
+        - kind: if
+          params:
+            condition: {equals: ["{{values.tickets_role|}}", ""]}
+            then:
+              - {kind: role_create, params: {name: Support}}
+              - {kind: value_set, params: {values: {tickets_role: "{{created.id}}"}}}
+        - kind: if
+          params:
+            condition: {equals: ["{{values.tickets_category|}}", ""]}
+            then:
+              - {kind: category_create, params: {name: Tickets, private: true}}
+              - {kind: value_set, params: {values: {tickets_category: "{{created.id}}"}}}
+        - kind: message_send
+          params:
+            content: Need help? Open a ticket. Only you and the support team can see it.
+            components: [ticket_open]
+
+  - key: ticket_open
+    kind: sequence
+    requires: {cooldown: 5m}
+    params:
+      steps:
+        - {kind: counter_add, name: number, params: {name: tickets}}
+        - kind: channel_create
+          name: ticket
+          params:
+            name: "ticket-{{number.value}}"
+            topic: "Opened by {{user.name}} on {{time.date}}"
+            parent_id: "{{values.tickets_category}}"
+            private: true
+            overwrites:
+              - {user_id: "{{user.id}}", allow: [view_channel, send_messages, read_message_history]}
+              - {role_id: "{{values.tickets_role}}", allow: [view_channel, send_messages, read_message_history]}
+        - kind: message_send
+          params:
+            channel_id: "{{ticket.id}}"
+            content: "{{user.mention}}, what do you need? <@&{{values.tickets_role}}> will answer here."
+            components: [ticket_close]
+        - {kind: reply_private, params: {content: "Your ticket is {{ticket.mention}}."}}
+
+  - key: ticket_ask_to_close
+    kind: reply_private
+    params: {content: Closing deletes this channel and its messages., components: [ticket_delete]}
+
+  - key: ticket_delete
+    kind: channel_delete
+    own: true
+    params: {channel_id: "{{channel.id}}"}
+
+components:
+  - {key: ticket_open, type: button, label: Open a ticket, style: primary, action: ticket_open}
+  - {key: ticket_close, type: button, label: Close, action: ticket_ask_to_close}
+  - {key: ticket_delete, type: button, label: Delete the ticket, style: danger, action: ticket_delete}
