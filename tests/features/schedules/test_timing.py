@@ -15,13 +15,11 @@ def next_times(after, zone=BERLIN, **rule):
 
 
 def test_a_weekday_job_keeps_its_local_hour_when_the_clocks_change():
-    """Case 22."""
     times = next_times("2026-10-23T09:00+02:00", TOKYO, cron="0 9 * * 1-5", timezone="europe/berlin")
     assert times[0] == "Mon 2026-10-26T09:00:00+01:00"
 
 
 def test_a_job_at_half_past_two_fires_once_on_each_change_day():
-    """Case 22."""
     assert next_times("2026-10-24T12:00+02:00", cron="30 2 * * *")[:2] == [
         "Sun 2026-10-25T02:30:00+02:00",
         "Mon 2026-10-26T02:30:00+01:00",

@@ -33,7 +33,6 @@ def test_an_agent_schedules_itself_and_missed_runs_come_once_or_not_at_all(team,
 
 
 def test_a_job_that_falls_due_during_a_usage_limit_runs_once_afterwards(team, alpha):
-    """Case 7."""
     alpha.call("schedule_create", prompt="weekly report", every="1w", key="weekly")
     alpha.call("schedule_create", prompt="poll", every="10m", key="poll")
     alpha.stop()
@@ -55,7 +54,6 @@ def test_a_job_that_falls_due_during_a_usage_limit_runs_once_afterwards(team, al
 
 
 def test_a_scheduled_turn_that_fails_is_recorded_and_the_owner_is_told_once(team, alpha, discord):
-    """Case 8."""
     alpha.model.default = fail(400, "invalid_request_error")
     alpha.call("schedule_create", prompt="report", every="1d", key="daily")
     team.advance(DAY)
