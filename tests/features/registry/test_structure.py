@@ -67,6 +67,9 @@ def test_nothing_gets_round_the_owners_confirmation(team, alpha, discord):
     with pytest.raises(CounselError, match="needs an owner"):
         alpha.call("registry_run", action="wipe")
     assert alpha.tool("registry_run", action="wipe", dry_run=True)["steps"][0]["destructive"]
+    alpha.load({"components": [{"key": "wipe", "label": "Wipe", "action": "wipe"}]}, confirmed=True)
+    with pytest.raises(CounselError, match="needs an owner"):
+        alpha.show("wipe")
     for entries in (
         {"actions": [{"key": "b", "kind": "call", "params": {"action": "wipe"}}]},
         {"schedules": [{"key": "soon", "every": "1m", "action": "wipe"}]},

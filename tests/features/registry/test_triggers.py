@@ -6,7 +6,9 @@ actions:
     kind: message_send
     params: {content: "!say {{user.mention}} {{user.name}}: {{match.text}}"}
     requires: {not: {role: "MUTED"}}
-  - {key: note, kind: message_send, params: {content: "{{reaction.emoji|thread}} {{channel.name}} {{user.name}}"}}
+  - key: note
+    kind: message_send
+    params: {content: "{{reaction.emoji|thread}} {{channel.name}} {{user.name}}"}
 triggers:
   - {key: echo, event: message, match: "(?s)^!say (?P<text>.*)", action: echo}
   - {key: slow, event: message, match: "^(a+)+$", action: note}

@@ -11,7 +11,7 @@ from typing import Any
 import yaml
 
 from counsel.config.problems import Source, suggest
-from counsel.config.yamlfile import Document, Location, load_yaml
+from counsel.config.yamlfile import Document, Location, parse_yaml
 from counsel.core.errors import CounselError
 from counsel.core.types import Json
 from counsel.features.registry import limits
@@ -41,7 +41,7 @@ def refuse(problems: list[str]) -> None:
 def recipe(name: str) -> Document:
     if name not in RECIPES:
         raise CounselError(f"There is no such recipe. {suggest(name[:80], RECIPES)}")
-    return load_yaml(RECIPES[name], RECIPES[name].name)
+    return parse_yaml(RECIPES[name].read_text("utf-8"), RECIPES[name].name)
 
 
 def plain(value: Any) -> Any:

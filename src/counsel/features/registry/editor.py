@@ -34,8 +34,8 @@ class Editor:
             if not allows(review):
                 return {"needs_confirmation": review.dangers}
             result = self._commit(review, who, parts.audit.clean(why))
-        triggers = [new for ref, new in review.changes.items() if ref.startswith("triggers/")]
-        if triggers and (warning := await self._triggers.changed(filter(None, triggers))):
+        triggers = [ref for ref in review.changes if ref.startswith("triggers/")]
+        if triggers and (warning := await self._triggers.changed(triggers)):
             result["warning"] = warning
         return result
 

@@ -14,6 +14,7 @@ from counsel.core.envelope import shorten
 from counsel.core.errors import CounselError
 from counsel.core.types import Json
 from counsel.features.registry import drafts, origins, program, snapshots
+from counsel.features.registry.checking import components_of
 from counsel.features.registry.editor import Editor
 from counsel.features.registry.executor import Executor
 from counsel.features.registry.fields import Key, Mode, Unlined, Value, parse
@@ -60,7 +61,9 @@ class Operations:
         return await self._single(_direct(name, *others), params)
 
     async def change(self, name: str, params: Json, who: str, why: str, *, confirmed: bool = False) -> Json:
-        _direct(name).parse(params, Mode.LITERAL)
+        behind = self._dangers_behind(_direct(name).parse(params, Mode.LITERAL))
+        if behind and not confirmed:
+            raise CounselError(f"This needs an owner, since {'; '.join(behind)}. Call plan with the same.")
         op = Op("do", params, kind=name, is_literal=True, is_confirmed=confirmed)
         what = f"{name} {json.dumps(params, ensure_ascii=False)}"
         return (await self._attend(self._executor.begin([op], State(name, {}), who, what, why))).result
@@ -78,15 +81,21 @@ class Operations:
             if (member := await Server(runtime).member(running.user_id)) is None:
                 raise CounselError(f"{running.user_id} is not a member of the server.")
             known |= origins.of_user(member["user"], member)
-        reached = filter(None, map(store.get, closure([entry.ref], store.used_by)))
-        dangers = [
-            f"{found.ref} v{found.version} {text}" for found in reached for text in found.confirmed.values()
-        ]
+        dangers = self._dangers_from([entry.ref])
         return program.lay_out(entry, store.get), State(entry.ref, known, args=[running.args]), dangers
 
     async def run(self, ops: list[Op], state: State, who: str, why: str) -> Json:
         run = await self._attend(self._executor.begin(ops, state, who, f"run {state.source}", why))
         return {"run": run.id, "outcome": run.outcome, "steps": run.state.log}
+
+    def _dangers_from(self, refs: list[str]) -> list[str]:
+        store = self._parts.store
+        reached = filter(None, map(store.get, closure(refs, store.used_by)))
+        return [f"{at.ref} v{at.version} {text}" for at in reached for text in at.confirmed.values()]
+
+    def _dangers_behind(self, params: object) -> list[str]:
+        """A confirmed button may act on wherever it is posted, so posting it needs an owner too."""
+        return self._dangers_from([f"components/{key}" for key in components_of(params)])
 
     async def _attend(self, run: Run) -> Run:
         run.is_attended = True
@@ -102,6 +111,7 @@ class Operations:
         server, params = Server(self._parts.runtime), kind.parse(raw, Mode.LITERAL)
         lines = [f"{kind.name} {json.dumps(raw, ensure_ascii=False)}"]
         lines += [f"This {danger.text}." for danger in await kind.dangers(server, params)]
+        lines += [f"By its components, {danger}." for danger in self._dangers_behind(params)]
         basis: list[Any] = []
         if kind.target == "message_id":
             message = await server.target(kind.target, params)

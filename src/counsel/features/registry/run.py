@@ -19,7 +19,7 @@ from counsel.features.registry.values import Scope
 from counsel.runtime.interactions import Interaction
 
 _TOKEN_LASTS = 14 * 60  # of Discord's 15 minutes
-_PRIVATE = 64
+PRIVATE = 64
 _SHORT_LIVED = ("modal_open", "reply_private")
 
 
@@ -152,6 +152,6 @@ class Run:
                 "/webhooks/{webhook_id}/{webhook_token}",
                 webhook_id=self.runtime.gateway.application_id,
                 webhook_token=token,
-                json=body | {"flags": _PRIVATE},
+                json=body | {"flags": PRIVATE},
             )
         self.has_replied = True

@@ -6,15 +6,15 @@ A changed role has no author, so there a chain is counted and ended.
 
 from collections import defaultdict
 from collections.abc import Iterable
-from functools import cached_property
 
 from counsel.chat import permissions
 from counsel.core import clock
 from counsel.core.limits import KEEP_RECORDS
 from counsel.core.types import Json
-from counsel.features.registry import limits, origins, patterns, widgets
+from counsel.features.registry import limits, origins
 from counsel.features.registry.entries import MEMBER_EVENTS, ROLE_EVENTS, Trigger
 from counsel.features.registry.executor import Executor, Pace
+from counsel.features.registry.listeners import Found, Listeners, emoji_key
 from counsel.features.registry.members import Members
 from counsel.features.registry.parts import Parts
 from counsel.features.registry.run import State
@@ -30,71 +30,46 @@ _MEMBERS = {
     "GUILD_MEMBER_UPDATE": "",
 }
 
-Found = list[tuple[Stored, origins.Values]]
-
-
-class Listeners:
-    """The triggers of one event."""
-
-    def __init__(self) -> None:
-        self.plain: list[tuple[Stored, Trigger]] = []
-        self.matching: dict[str, tuple[Stored, Trigger]] = {}
-
-    @cached_property
-    def _sieve(self) -> patterns.Sieve:
-        return patterns.Sieve({ref: trigger.match or "" for ref, (_, trigger) in self.matching.items()})
-
-    def find(self, text: str = "", places: Iterable[str] = (), **about: str) -> Found:
-        """With what each one's pattern caught. `about` has emoji, message_id and role_id."""
-        found: Found = []
-        sieved = [self.matching[ref] for ref in sorted(self._sieve.candidates(text))] if self.matching else []
-        for entry, trigger in (*self.plain, *sieved):
-            caught = patterns.groups(trigger.match, text) if trigger.match else {}
-            is_meant = (
-                (not trigger.channel_id or not set(trigger.channel_id).isdisjoint(places))
-                and (not trigger.role_id or about["role_id"] in trigger.role_id)
-                and (not trigger.message_id or about["message_id"] == trigger.message_id)
-                and (not trigger.emoji or about["emoji"] == _emoji(widgets.emoji(trigger.emoji)))
-            )
-            if is_meant and caught is not None:
-                found.append((entry, origins.under("match", caught)))
-        return found
-
 
 class Triggers:
     def __init__(self, parts: Parts, executor: Executor) -> None:
         self._parts, self._runtime, self._executor = parts, parts.runtime, executor
         self._role_pace = Pace(limits.ROLE_RUNS_PER_MEMBER_PER_HOUR, 3600)
+        self._listeners: dict[str, Listeners] = defaultdict(Listeners)
+        self._wants_members = False
         self.members = Members(parts.runtime)
+        for entry in parts.store.section("triggers"):
+            self._listen(entry)
 
-    @cached_property
-    def _listeners(self) -> dict[str, Listeners]:
-        found: dict[str, Listeners] = defaultdict(Listeners)
-        for entry in self._parts.store.section("triggers"):
-            if isinstance(trigger := entry.entry, Trigger) and trigger.enabled:
-                if trigger.match:
-                    found[trigger.event].matching[entry.ref] = entry, trigger
-                else:
-                    found[trigger.event].plain.append((entry, trigger))
-        return dict(found)
-
-    def _listens(self, events: Iterable[str]) -> bool:
-        return self._parts.is_on and not self._listeners.keys().isdisjoint(events)
-
-    async def changed(self, saved: Iterable[Stored]) -> str | None:
-        """Returns a warning, if Discord will not send what they wait for."""
-        vars(self).pop("_listeners", None)
-        await self.ask_for_intent()
-        if any(entry.is_enabled and getattr(entry.entry, "event", "") in MEMBER_EVENTS for entry in saved):
-            return await self.members.warning()
+    def _listen(self, entry: Stored | None) -> Trigger | None:
+        if entry and isinstance(trigger := entry.entry, Trigger) and trigger.enabled:
+            self._listeners[trigger.event].add(entry, trigger)
+            return trigger
         return None
 
+    def _listens(self, events: Iterable[str]) -> bool:
+        return self._parts.is_on and any(self._listeners[event] for event in events)
+
+    async def changed(self, refs: list[str]) -> str | None:
+        """Returns a warning, if Discord will not send what they wait for."""
+        events = set()
+        for ref in refs:
+            for listeners in self._listeners.values():
+                listeners.remove(ref)
+            if trigger := self._listen(self._parts.store.get(ref)):
+                events.add(trigger.event)
+        await self.ask_for_intent()
+        return await self.members.warning() if events & MEMBER_EVENTS else None
+
     async def ask_for_intent(self) -> None:
-        gateway = self._runtime.gateway
-        await gateway.want_members(self._listens(MEMBER_EVENTS))
+        gateway, wanted = self._runtime.gateway, self._listens(MEMBER_EVENTS)
+        # Otherwise there is a new connection, and the members are read when it is ready.
+        has_intent = self._wants_members and not gateway.members_intent_refused
+        self._wants_members = wanted
+        await gateway.want_members(wanted)
         if not self._listens(ROLE_EVENTS):
             self.members.forget()
-        elif gateway.connected.is_set() and not self.members.are_known:
+        elif has_intent and not self.members.are_known:
             self._runtime.background(self.members.learn())
 
     def on_message(self, event: MessageSeen) -> None:
@@ -151,9 +126,9 @@ class Triggers:
             data["message_id"],
             data["emoji"],
         )
-        if (listeners := self._listeners.get(event)) is None:
-            return
-        found = listeners.find("", self._places(chat_id), emoji=_emoji(emoji), message_id=message_id)
+        found = self._listeners[event].find(
+            "", self._places(chat_id), emoji=emoji_key(emoji), message_id=message_id
+        )
         known = origins.of_channel(runtime, chat_id) | origins.of_message(runtime, chat_id, message_id)
         known["reaction.emoji"] = f"<:{emoji['name']}:{emoji['id']}>" if emoji.get("id") else emoji["name"]
         await self._fire_for(data["user_id"], data.get("member"), found, known, f"{event} on {message_id}")
@@ -167,8 +142,8 @@ class Triggers:
 
     async def _member_changed(self, event: str, data: Json) -> None:
         user_id, known = data["user"]["id"], origins.of_user(data["user"], data)
-        if listeners := self._listeners.get(event):
-            self._fire(listeners.find(), known, event)
+        if event:
+            self._fire(self._listeners[event].find(), known, event)
         async with self.members.lock:
             if not self._listens(ROLE_EVENTS):
                 return
@@ -178,7 +153,7 @@ class Triggers:
                 "role_add" if role_id in now else "role_remove",
                 self._parts.chain_behind(user_id, role_id),
             )
-            if not (found := change in self._listeners and self._listeners[change].find(role_id=role_id)):
+            if not (found := self._listeners[change].find(role_id=role_id)):
                 continue
             name, why = (self._runtime.directory.role(role_id) or [None])[0], f"{change} of {role_id}"
             if chain >= limits.CHAIN or not self._role_pace.allows(user_id, clock.now()):
@@ -205,8 +180,3 @@ class Triggers:
             self._parts.audit.add(
                 origins.who(known), f"run {entry.ref} v{entry.version}", why, f"stopped: {reason}"
             )
-
-
-def _emoji(emoji: Json) -> str:
-    """Clients differ in whether they send the selector that asks for colour."""
-    return str(emoji.get("id") or emoji["name"]).replace("\ufe0f", "")

@@ -12,7 +12,7 @@ from counsel.core.types import NOTICE_MARK, Json, is_snowflake
 from counsel.features.registry import templates, widgets
 from counsel.features.registry.fields import Color, Id, Key, MessageId, Value, at_most
 from counsel.features.registry.kinds.table import kind
-from counsel.features.registry.run import Run
+from counsel.features.registry.run import PRIVATE, Run
 from counsel.features.registry.server import CHANNEL
 
 Content = Annotated[str, at_most(MESSAGE_UNITS)]
@@ -87,7 +87,7 @@ async def _send(run: Run, channel_id: str, body: Json, server: str) -> Json:
 
 
 async def _reach(run: Run, channel_id: str) -> None:
-    if channel_id != run.lookup("channel.id"):  # a click may come from any member's DM
+    if not (run.state.token and channel_id == run.lookup("channel.id")):  # a click may come from any DM
         await run.runtime.reach(channel_id)
 
 
@@ -121,7 +121,9 @@ async def message_edit(
 ) -> None:
     """Change what is given in one of the bot's messages. `components: []` removes its buttons."""
     body, click = _body(run, content, embed, components, data), run.interaction
-    if click and click.message_id == message_id:  # the only way to edit a private reply
+    if click and click.message_id == message_id and click.raw["message"].get("flags", 0) & PRIVATE:
+        if run.has_replied:
+            raise CounselError("A private message can be edited only before reply_private. Swap the steps.")
         body.setdefault("components", click.raw["message"].get("components", []))
         await click.update(body.pop("content", None), **body)
         return
@@ -191,6 +193,8 @@ async def dm_send(
     data: Data = None,
 ) -> Json:
     """Write to a member. Many have DMs off, so mark the step `optional`."""
+    if await run.server.member(user_id) is None:
+        raise CounselError(f"{user_id} is not a member of the server.")
     chat = await run.runtime.rest.open_dm(user_id)
     return await _send(run, chat["id"], _body(run, content, embed, components, data), "@me")
 
