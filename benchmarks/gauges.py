@@ -23,9 +23,12 @@ class Stopwatch:
             backend.subscribers.insert(0, self._on_event)
 
     def round_trip(self, chat_id: str, text: str) -> float:
+        return self.time(text, lambda: self._discord.say(chat_id, text))
+
+    def time(self, text: str, cause: Callable[[], object]) -> float:
         answered = self._waiting[f"echo: {text}"] = queue.SimpleQueue()
         began = time.perf_counter()
-        self._discord.say(chat_id, text)
+        cause()
         return answered.get(timeout=120) - began
 
     def _on_event(self, event: str, data: dict) -> None:
