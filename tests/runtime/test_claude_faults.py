@@ -5,6 +5,7 @@ import signal
 
 import pytest
 
+from counsel.core.faults import Kind, classify
 from counsel.testing import Gate, echo, fail, hang, say, until, use
 
 
@@ -18,11 +19,13 @@ def mend(team, alpha):
     [
         (fail(401, "authentication_error", "invalid x-api-key"), "counselctl set-key"),
         (fail(400, "invalid_request_error", "Your credit balance is too low"), "out of credit"),
+        (fail(402, "billing_error"), "out of credit"),
+        (fail(400, "invalid_request_error", "This organization has been disabled."), "counselctl set-key"),
         (fail(429, "rate_limit_error", headers={"retry-after": "30"}), "rate or usage limit"),
         (fail(529, "overloaded_error"), "overloaded"),
         (None, "cannot reach Anthropic"),
     ],
-    ids=["bad key", "low credit", "rate limit", "overload", "dead endpoint"],
+    ids=["bad key", "low credit", "billing", "closed account", "rate limit", "overload", "dead endpoint"],
 )
 def test_an_outage_gets_one_notice_and_its_messages_are_answered_afterwards(team, alpha, step, advice):
     alpha.model.default, team.model.is_down = step, step is None
@@ -37,6 +40,13 @@ def test_an_outage_gets_one_notice_and_its_messages_are_answered_afterwards(team
     alpha.wait_idle()
     assert (alpha.said(), len(alpha.notices())) == (["echo: first", "echo: second"], 1)
     assert alpha.status()["healthy"]
+
+
+def test_a_fault_of_the_api_is_blamed_on_neither_the_message_nor_the_network():
+    assert classify("unknown", 408) is classify("unknown", 409) is Kind.OVERLOADED
+    assert classify("overloaded", None) is Kind.OVERLOADED
+    assert classify("server_error", None, "API Error: Server error mid-response.") is Kind.OVERLOADED
+    assert classify("server_error", None, "API Error: Connection lost mid-response.") is Kind.UNREACHABLE
 
 
 def test_a_usage_limit_is_waited_out_without_calls_even_across_a_restart(team, alpha):

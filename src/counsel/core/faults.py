@@ -29,7 +29,8 @@ _ADVICE = {
     Kind.BAD_KEY: "Anthropic refused my key. On the server, run `counselctl set-key` or "
     "`counselctl login {name}`.",
     Kind.LOW_CREDIT: "The Anthropic account is out of credit. Top it up in the Claude Console.",
-    Kind.RATE_LIMIT: "I have hit Anthropic's rate or usage limit. There is nothing to do but wait.",
+    Kind.RATE_LIMIT: "I have hit Anthropic's rate or usage limit. If it is a monthly spend limit, "
+    "raise it in the Claude Console.",
     Kind.OVERLOADED: "Anthropic's API is overloaded or failing. See <https://status.claude.com>.",
     Kind.UNREACHABLE: "I cannot reach Anthropic's API. Check the server's network with `counselctl doctor`.",
     Kind.BAD_MODEL: "Anthropic does not know my model. Choose another with `/{name} model`, or correct "
@@ -54,9 +55,9 @@ class Fault:
 
 def classify(error: str | None, status: int | None, text: str = "") -> Kind:
     """From Claude Code's name for an API error, the HTTP status and the message."""
-    if error == "billing_error":
+    if error == "billing_error" or status == 402:
         return Kind.LOW_CREDIT
-    if error == "authentication_failed" or status in (401, 403):
+    if error == "authentication_failed" or status in (401, 403) or "disabled organization" in text:
         return Kind.BAD_KEY
     if error == "rate_limit" or status == 429 or "usage limit" in text.lower():
         return Kind.RATE_LIMIT
@@ -65,8 +66,10 @@ def classify(error: str | None, status: int | None, text: str = "") -> Kind:
     if status == 404 or error == "model_not_found":
         return Kind.BAD_MODEL
     if status is not None:
-        return Kind.OVERLOADED if status >= 500 else Kind.REJECTED
-    return Kind.UNREACHABLE if error in ("server_error", "unknown", "overloaded") else Kind.REJECTED
+        return Kind.OVERLOADED if status >= 500 or status in (408, 409) else Kind.REJECTED
+    if error == "overloaded" or "Server error mid-response" in text:  # the stream began with a 200
+        return Kind.OVERLOADED
+    return Kind.UNREACHABLE if error in ("server_error", "unknown") else Kind.REJECTED
 
 
 def retry_at(fault: Fault, failures: int, now: float) -> float:

@@ -23,4 +23,6 @@ _TIMES_INPUT = {"input_tokens": 1, "cache_creation_input_tokens": 1.25, "output_
 def estimate(model: str, tokens: Json) -> float:
     fresh, cached = next((price for name, price in _PRICES.items() if name in model), _UNKNOWN)
     weighted = sum((tokens.get(kind) or 0) * factor for kind, factor in _TIMES_INPUT.items())
+    # What is cached for an hour costs twice the input price.
+    weighted += 0.75 * ((tokens.get("cache_creation") or {}).get("ephemeral_1h_input_tokens") or 0)
     return float(weighted * fresh + (tokens.get("cache_read_input_tokens") or 0) * cached) / 1e6
