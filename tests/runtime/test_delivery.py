@@ -92,6 +92,20 @@ def test_a_permanent_refusal_reaches_model_and_owner_and_blocks_no_other_chat(al
     assert "Missing Permissions" in alpha.model.wait_for("and here?").new_text
 
 
+def test_a_reply_loses_only_its_quote_without_read_message_history(alpha, discord):
+    quoted = discord.say(closed := discord.add_channel("no-history"), "hello")
+    discord.deny(closed, alpha.id, "read_message_history")
+    alpha.call("reply", chat_id=closed, text="an answer", reply_to=quoted.id)
+    assert not discord.wait_for("an answer").raw.get("message_reference")
+
+
+def test_files_that_are_too_large_together_are_refused_before_anything_is_posted(alpha):
+    (alpha.dirs.workspace / "part.bin").write_bytes(bytes(9 << 20))
+    with pytest.raises(CounselError, match="24 MiB together"):
+        alpha.call("reply", chat_id=alpha.channel, text="here", files=["part.bin"] * 3)
+    assert alpha.posts() == []
+
+
 def test_the_owner_gets_a_dm_when_the_home_channel_is_closed(alpha, discord):
     discord.deny(alpha.channel, alpha.id, "send_messages")
     with pytest.raises(CounselError, match="Missing Permissions"):

@@ -8,6 +8,7 @@ CHUNK_UNITS = MESSAGE_UNITS - 10  # leaves room for a feature's mark on a chunk
 CHUNKS_PER_POST = 8
 UPLOAD_BYTES = 10 * MIB  # Discord's, on a server without boosts
 UPLOAD_FILES = 10
+UPLOAD_BYTES_TOGETHER = 24 * MIB  # Discord takes 25 MiB in a request, text and framing included
 
 DOWNLOAD_BYTES = 100 * MIB
 PASTE_BYTES = 256 * 1024

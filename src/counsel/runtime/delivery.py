@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 _SILENT = 1 << 12
 _NONCE_HOLDS = 60.0  # Discord promises only "a few minutes"
 _TOO_LARGE = 413
+_MAY_NOT_QUOTE = 160002  # a reply needs Read Message History
 _NO_FILES = "\n-# (Discord did not take the attached files.)"
 _LAST_RESORT = "refused:"
 
@@ -195,7 +196,13 @@ class Delivery:
             return found
         self._outbox.trying(chunk, await rest.time())
         path = "/channels/{channel_id}/messages"
-        sent = await rest.request("POST", path, channel_id=chunk.chat_id, json=chunk.body, files=files)
+        try:
+            sent = await rest.request("POST", path, channel_id=chunk.chat_id, json=chunk.body, files=files)
+        except Refused as error:
+            if error.code != _MAY_NOT_QUOTE:
+                raise
+            plain = {key: value for key, value in chunk.body.items() if key != "message_reference"}
+            sent = await rest.request("POST", path, channel_id=chunk.chat_id, json=plain, files=files)
         return str(sent["id"])
 
     async def _find_in_history(self, chunk: Chunk) -> str | None:

@@ -4,7 +4,14 @@ from pathlib import Path
 
 from counsel.core.envelope import describe, tag
 from counsel.core.errors import CounselError
-from counsel.core.limits import DOWNLOAD_BYTES, MESSAGE_UNITS, MIB, UPLOAD_BYTES, UPLOAD_FILES
+from counsel.core.limits import (
+    DOWNLOAD_BYTES,
+    MESSAGE_UNITS,
+    MIB,
+    UPLOAD_BYTES,
+    UPLOAD_BYTES_TOGETHER,
+    UPLOAD_FILES,
+)
 from counsel.core.routing import Sender
 from counsel.core.splitting import units
 from counsel.core.types import Post, Upload, is_snowflake
@@ -120,4 +127,9 @@ class Messaging:
                 )
             except TooLarge as error:
                 left_out.append(str(error))
+        if sum(len(upload.data) for upload in uploads) > UPLOAD_BYTES_TOGETHER:
+            most = UPLOAD_BYTES_TOGETHER // MIB
+            raise CounselError(
+                f"The files of one message may have {most} MiB together. Send them in several."
+            )
         return tuple(uploads), left_out
