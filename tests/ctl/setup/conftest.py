@@ -51,7 +51,11 @@ def snapshot(team):
 class Terminal:
     def __init__(self, arguments, env):
         self._screen, inner = pty.openpty()
-        own_terminal = "import os, sys; os.login_tty(0); os.execv(sys.argv[1], sys.argv[1:])"
+        # A test run in a shell's background would pass on that Ctrl-C is ignored.
+        own_terminal = (
+            "import os, signal, sys; signal.signal(signal.SIGINT, signal.SIG_DFL); "
+            "os.login_tty(0); os.execv(sys.argv[1], sys.argv[1:])"
+        )
         command = [sys.executable, "-c", own_terminal, processes.BIN / "counselctl", *arguments]
         self.process = subprocess.Popen(command, env=env, stdin=inner)
         os.close(inner)

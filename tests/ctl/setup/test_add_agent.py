@@ -138,6 +138,8 @@ def test_setup_comes_first_or_changes_the_team_later(team, discord, bare, ctl):
     assert ctl("setup", *bare, "--timezone", "Mars/Olympus")[0] == 78 and not team.paths.config.exists()
     code, said = ctl("setup", *bare, "--key-file", "-", "--env", "AWS_REGION=eu-west-1", stdin=KEY)
     assert code == 0 and "add-agent" in said
+    assert ctl("set-secret", "cloud", "--env", "A-B", stdin="hunter22")[0] == 78
+    assert ctl("set-secret", "cloud", "--env", "AB", stdin="hunter22")[0] == 0
     assert "add-agent" in ctl("check")[1]
     discord.add_channel("alpha")
     assert ctl("add-agent", "alpha", stdin=discord.add_bot("alpha").token)[0] == 0

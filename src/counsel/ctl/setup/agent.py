@@ -8,6 +8,7 @@ from counsel.chat import links
 from counsel.config.credentials import ANTHROPIC_KEY, DISCORD_TOKEN
 from counsel.config.load import Config, read_persona
 from counsel.config.paths import Paths, check_name
+from counsel.config.roster import role_in
 from counsel.config.values import parse_id
 from counsel.core.errors import ConfigError, CounselError
 from counsel.ctl import host
@@ -19,7 +20,7 @@ from counsel.ctl.setup.changes import Changes, all_or_nothing
 from counsel.ctl.setup.drafts import Draft, as_list, removed_file
 from counsel.ctl.setup.home_channel import Home, HomeFinder
 from counsel.ctl.setup.options import AgentFlags, TeamFlags, server_id
-from counsel.ctl.setup.roles import role_in, roles
+from counsel.ctl.setup.roles import roles
 from counsel.ctl.setup.team import has_account, take_key
 
 

@@ -9,14 +9,9 @@ PRESETS = {
 }
 
 
-def role_in(persona: str) -> str:
-    """Its first paragraph that is not a heading."""
-    text = "\n".join(line.strip() for line in persona.splitlines() if not line.startswith("#"))
-    return " ".join(text.strip().partition("\n\n")[0].split())[:200]
-
-
 def roles(paths: Paths) -> dict[str, str]:
     from counsel.config.files import read_text
     from counsel.config.load import personas
+    from counsel.config.roster import role_in
 
     return {name: role_in(read_text(path)) for name, path in sorted(personas(paths).items())}

@@ -4,7 +4,7 @@ from counsel.config.credentials import secret_path
 from counsel.config.paths import Paths
 from counsel.ctl.output import say
 from counsel.ctl.setup import secrets
-from counsel.ctl.setup.applying import changing
+from counsel.ctl.setup.applying import changing, rehearse
 from counsel.ctl.setup.drafts import Draft
 
 
@@ -25,6 +25,8 @@ def change_secret(
         if variable:
             draft = Draft.of_agent(paths, agent) if agent else Draft.of_team(paths)
             draft.set((*(() if agent else ("defaults",)), "secret_env", variable), name)
+            if not names:
+                rehearse(paths, draft.text)
             draft.save(changes)
     if not agent and (own := [other for other in names if secret_path(paths, other, name).exists()]):
         say(f"These agents have their own {name}, which overrides the team's: {', '.join(own)}")
