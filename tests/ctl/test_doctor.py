@@ -38,7 +38,7 @@ def test_a_sound_team_passes_and_the_checks_cost_nothing(team, discord, alpha):
     alpha.wait_idle()
     failed = team.ctl("doctor", "alpha")
     assert failed.returncode == 1
-    assert "cannot see its home channel" in failed.stdout and "lacks View Channel" in failed.stdout
+    assert "cannot see its home channel" in failed.stdout and "Allow it View Channel" in failed.stdout
 
 
 def test_all_of_a_stopped_agents_faults_come_together_each_with_its_fix(team, discord):

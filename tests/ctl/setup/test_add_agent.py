@@ -92,6 +92,7 @@ def test_each_refusal_names_its_cause_and_leaves_nothing(team, discord, ctl, sna
     deaf, absent = discord.add_bot("deaf"), discord.add_bot("absent", joined=False)
     deaf.message_content_intent = False
     discord.deny(discord.add_channel("closed"), good.id, "send_messages")
+    discord.deny(discord.add_channel("private"), good.id, "view_channel")
     (tmp_path / "oauth").write_text("sk-ant-oat01-not-a-real-token")
     before = snapshot()
     for name, flags, token, cause in [
@@ -102,6 +103,7 @@ def test_each_refusal_names_its_cause_and_leaves_nothing(team, discord, ctl, sna
         ("beta", [], deaf.token, f"applications/{deaf.id}/bot"),
         ("beta", ["--wait", "0"], absent.token, f"&guild_id={discord.server_id}"),
         ("beta", ["--channel", "labs"], good.token, "no text channel #labs"),
+        ("beta", ["--channel", "private"], good.token, "If the channel is private, add the bot"),
         ("beta", ["--channel", "closed"], good.token, "may not write in #closed"),
         ("beta", ["--persona", "asistant"], good.token, "Did you mean assistant?"),
         ("beta", ["--set", "idle_slep=5m"], good.token, "Did you mean idle_sleep?"),

@@ -75,7 +75,7 @@ def _channels(bot: Bot, config: Config, server: Json, me: Json, invite: str) -> 
     found, visible = [], 0
     if (home := _home(bot, config.agent.home_channel, channels)) is None:
         detail = f"the server has no text channel {config.agent.home_channel} that the bot can see"
-        fix = f"Correct home_channel with: counselctl edit {config.name}"
+        fix = f"Allow it View Channel there, or correct home_channel with: counselctl edit {config.name}"
         found.append(Finding("permissions", "fault", detail, fix))
     for id_, channel in channels.items():
         held = permissions.held(server, me, channel.get("permission_overwrites", ()))

@@ -13,6 +13,9 @@ from counsel.ctl.setup.changes import Changes
 from counsel.ctl.setup.joining import invite_link
 from counsel.ctl.setup.options import AgentFlags
 
+# Discord lists only the channels that a bot may view.
+_IF_PRIVATE = "If the channel is private, add the bot to it first."
+
 
 @dataclass(frozen=True)
 class Home:
@@ -35,7 +38,7 @@ class HomeFinder:
             is_new_wanted = flags.create_channel or (not flags.channel and self._can_create())
             if not (home.id or is_new_wanted):
                 raise CounselError(
-                    f"The server has no text channel #{home.name}. Add --create-channel, "
+                    f"The server has no text channel #{home.name}. {_IF_PRIVATE} Or add --create-channel, "
                     f"or choose with --channel: {', '.join(channels.values()) or 'there are none'}"
                 )
             return self._usable(home)
@@ -72,6 +75,7 @@ class HomeFinder:
         if not (home.id or self._can_create()):
             link = invite_link(self.bot, CHAT_PERMISSIONS | MANAGE_CHANNELS, self.server)
             say(f"\nCreate #{home.name} in Discord, or let {self.bot.name} do it by opening:\n  {link}")
+            say(_IF_PRIVATE)
             home = wait_for(f"#{home.name}", lambda: self._once_possible(home.name), self.flags.wait)
         if home.id:
             try:
@@ -99,7 +103,7 @@ def _match(wanted: str, channels: dict[str, str]) -> Home:
     """By id, mention, link or name."""
     with suppress(ValueError):
         if (id_ := parse_id(wanted)) not in channels:
-            raise CounselError(f"The server has no text channel with the id {id_}. Give its name instead.")
+            raise CounselError(f"The server has no text channel with the id {id_}. {_IF_PRIVATE}")
         return Home(channels[id_], id_)
     name = "-".join(wanted.lower().removeprefix("#").split())
     found = [id_ for id_, known in channels.items() if known.lower() == name]

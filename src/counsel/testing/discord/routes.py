@@ -55,6 +55,8 @@ class Routes:
                 return self._application(bot)
             case "GET", "/users/@me/guilds" if not world.has_joined(bot):
                 return []
+            case "GET", path if path == f"/guilds/{world.guild.id}/channels":
+                return [channel for channel in self._dispatch(call) if world.may_view(bot, channel["id"])]
             case "GET", path if _MESSAGES.fullmatch(path):
                 return self._history(call)
             case "POST", path if found := _MESSAGES.fullmatch(path):
