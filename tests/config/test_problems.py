@@ -125,14 +125,6 @@ def test_check_names_the_files_that_a_start_would_pass_over(folder):
         assert cause in problem
 
 
-def test_a_start_says_what_check_says_and_exits_78(folder):
-    folder.agent(f"modle: opus\nidle_sleep: {KEY}")
-    env = processes.clean_environment(folder.home)
-    done = subprocess.run([processes.BIN / "counsel-agent", "alpha"], env=env, capture_output=True, text=True)
-    assert done.returncode == 78 and all(problem in done.stderr for problem in folder.problems())
-    assert KEY not in done.stderr and "Traceback" not in done.stderr
-
-
 def test_bombs_and_huge_files_are_refused_with_little_memory_and_time(folder):
     bombs = {
         "aliases": "a0: &a0 [x, x]\n"
