@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from counsel.testing import LocalDiscord, ScriptedModel
-from tests.system.machine import Machine
+from tests.system.machine import Machine, alone
 from tests.system.site import Site
 
 TOP = Path(__file__).parents[2]
@@ -36,20 +36,21 @@ def source(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def debs(source, tmp_path_factory):
+def debs(source, tmp_path_factory, worker_id):
     """Built as docs/install.md says, by a user who is not root, on a machine that has nothing else."""
     if built := os.environ.get("COUNSEL_TEST_DEBS"):
         return Path(built).resolve()
-    folder = tmp_path_factory.mktemp("debs")
-    folder.chmod(0o755)
-    with Machine("builder", {"/mnt/source": source}) as machine:
-        machine.add_user("ada")
-        machine.run("cp -r /mnt/source counsel", "ada")
-        machine.run("apt-get update -qq; apt-get build-dep -qy --no-install-recommends /home/ada/counsel")
-        machine.run("make -C counsel deb", "ada")
-        for deb in machine.path("/home/ada/counsel/dist").glob("*.deb"):
-            shutil.copy(deb, folder)
-    return folder
+    ours = tmp_path_factory.getbasetemp()
+    shared = ours if worker_id == "master" else ours.parent
+    with alone(shared / "debs.lock"):
+        if not (shared / "debs").exists():
+            with Machine("builder", {"/mnt/source": source}) as machine:
+                machine.add_user("ada")
+                machine.run("cp -r /mnt/source counsel", "ada")
+                machine.run("cd /home/ada/counsel; apt-get build-dep -qy --no-install-recommends ./")
+                machine.run("make -C counsel deb", "ada")
+                shutil.copytree(machine.path("/home/ada/counsel/dist"), shared / "debs")
+    return shared / "debs"
 
 
 @pytest.fixture(scope="module")

@@ -1,11 +1,15 @@
 """A throwaway Debian that runs real systemd. It shares the host's network, and so its loopback."""
 
+import fcntl
 import os
 import shlex
 import shutil
 import subprocess
 import tempfile
-from contextlib import suppress
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 
 from counsel.testing import processes, until
@@ -15,21 +19,34 @@ ROOTS = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "coun
 
 # A bare server. It has no Python and no git, so whatever Counsel needs must come by its dependencies.
 _PACKAGES = "systemd,systemd-sysv,dbus,dbus-user-session,libpam-systemd,ca-certificates"
+_KEPT_SECONDS = 12 * 3600
 _PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin"
 _CERTIFICATES = "/etc/ssl/certs/ca-certificates.crt"
 _WAY_TO_THE_INDEX = ("http_proxy", "https_proxy", "no_proxy", "PIP_INDEX_URL", "UV_DEFAULT_INDEX")
 
 
+@contextmanager
+def alone(lock: Path) -> Iterator[None]:
+    """The test files run side by side, and the first to need a thing makes it."""
+    with lock.open("w") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        yield
+
+
+@cache
 def clean_root() -> Path:
-    """Made once, and never written to again."""
+    """It is never written to, so it is replaced before its package lists go stale."""
+    ROOTS.mkdir(parents=True, exist_ok=True)
     root = ROOTS / SUITE
-    if not root.exists():
-        ROOTS.mkdir(parents=True, exist_ok=True)
-        partial = tempfile.mkdtemp(dir=ROOTS)
-        os.chmod(partial, 0o755)
-        options = ["--quiet", "--variant=minbase", "--skip=cleanup/apt/lists", f"--include={_PACKAGES}"]
-        subprocess.run(["mmdebstrap", *options, SUITE, partial], check=True)
-        os.rename(partial, root)
+    with alone(ROOTS / f"{SUITE}.lock"):
+        if root.exists() and time.time() - root.stat().st_ctime > _KEPT_SECONDS:
+            shutil.rmtree(root)
+        if not root.exists():
+            partial = tempfile.mkdtemp(dir=ROOTS)
+            os.chmod(partial, 0o755)
+            options = ["--quiet", "--variant=minbase", "--skip=cleanup/apt/lists", f"--include={_PACKAGES}"]
+            subprocess.run(["mmdebstrap", *options, "--dpkgopt=force-unsafe-io", SUITE, partial], check=True)
+            os.rename(partial, root)
     return root
 
 
@@ -40,7 +57,7 @@ class Machine:
         """`shared` gives folders of the host, read-only, by their place inside."""
         name = f"counsel-{name}-{os.getpid()}"
         command = [
-            *("systemd-nspawn", "--boot", "--register=no", "--keep-unit", "--volatile=overlay"),
+            *("systemd-nspawn", "--boot", "--quiet", "--register=no", "--keep-unit", "--volatile=overlay"),
             *(f"--machine={name}", f"--directory={clean_root()}", "--console=read-only"),
             *("--link-journal=no", "--resolv-conf=off", "--timezone=off"),
             "--system-call-filter=landlock_create_ruleset landlock_add_rule landlock_restrict_self",
@@ -133,7 +150,7 @@ class Machine:
         self.run(f"useradd --create-home --shell /bin/bash {name}")
 
     def apt_install(self, packages: str) -> str:
-        return self.run(f"apt-get update -qq; apt-get install -qy --no-install-recommends {packages}")
+        return self.run(f"apt-get install -qy --no-install-recommends {packages}")
 
 
 def _new_cgroups(name: str) -> list[Path]:

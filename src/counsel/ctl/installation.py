@@ -7,6 +7,8 @@ import sys
 from collections.abc import Iterable
 from pathlib import Path
 
+from tenacity import retry, retry_if_exception_type, stop_after_delay, wait_fixed
+
 import counsel
 from counsel.config.files import write_file
 from counsel.config.paths import Paths, shipped
@@ -30,7 +32,7 @@ def install(paths: Paths) -> list[Path]:
         require_reachable([Path(sys.prefix), Path(sys.executable), Path(counsel.__file__)])
     else:
         _linger()
-    host.systemctl(paths, "show", "--property=Version")  # fails before anything is made
+    _wait_for_systemd(paths)
     os.umask(0o022)
     files = files_for(paths, _programs() / "counsel-agent")
     if sys.prefix == _PACKAGED_VENV:
@@ -134,6 +136,14 @@ def _linger() -> None:
                 f"Your agents would stop when you log out. {done.stderr.strip()}\n"
                 f"Run `sudo loginctl enable-linger {user}`, and then this command again."
             )
+
+
+@retry(
+    retry=retry_if_exception_type(CounselError), wait=wait_fixed(0.2), stop=stop_after_delay(30), reraise=True
+)
+def _wait_for_systemd(paths: Paths) -> None:
+    """A user's own systemd starts a moment after lingering is turned on."""
+    host.systemctl(paths, "show", "--property=Version")
 
 
 def _programs() -> Path:
