@@ -5,9 +5,11 @@ import signal
 import subprocess
 from contextlib import contextmanager
 
+import click
 import pytest
 
 from counsel.core.errors import CounselError
+from counsel.ctl.main import cli
 from counsel.testing import Gate, Step, fail, processes, reply, say, until, use
 
 
@@ -120,6 +122,14 @@ def test_help_and_call_import_nothing_heavy(team, alpha):
         imported = {line.rpartition("|")[2].strip().partition(".")[0] for line in done.stderr.splitlines()}
         assert done.returncode == 0 and "click" in imported
         assert imported & heavy == set()
+
+
+def test_help_gives_each_command_its_own_summary():
+    context = click.Context(cli, terminal_width=200)
+    listed = cli.get_help(context).partition("Commands:")[2].strip().splitlines()
+    assert dict(line.split(None, 1) for line in listed) == {
+        name: cli.get_command(context, name).get_short_help_str(150) for name in cli.list_commands(context)
+    }
 
 
 def test_tools_lists_what_call_runs(team, alpha):

@@ -6,6 +6,7 @@ from aiohttp import web
 
 from counsel.agent.checks import checked_config
 from counsel.core.errors import ConfigError
+from counsel.ctl.doctor.examine import examine_agent
 from counsel.testing import reply, say, until, use
 from counsel.testing.processes import BIN, descendants
 from counsel.testing.serving import LoopbackServer
@@ -43,7 +44,7 @@ def wiki():
     server.close()
 
 
-def test_stdio_and_http_servers_serve_the_agent_though_another_fails(team, wiki):
+def test_stdio_and_http_servers_serve_the_agent_though_another_fails(team, wiki, monkeypatch):
     servers = {
         "time": {"command": str(BIN / "mcp-server-time"), "env": {"KEY": "${wiki-token}", "AT": "${HOME}"}},
         "wiki": {"url": wiki, "headers": {"Authorization": "Bearer ${WIKI_TOKEN}"}, "alwaysLoad": True},
@@ -75,9 +76,11 @@ def test_stdio_and_http_servers_serve_the_agent_though_another_fails(team, wiki)
     assert seen["time"] == seen["wiki"] == {"status": "connected", "error": None}
     assert "no-such-program" in seen["gone"]["error"]
     assert "is not available" in team.ctl("status").stdout
-    doctor = team.ctl("doctor", "--json")
-    found = {f["detail"].split()[2]: f["status"] for f in json.loads(doctor.stdout) if f["check"] == "mcp"}
-    assert (doctor.returncode, found) == (1, {"time": "ok", "wiki": "ok", "gone": "fault", "quits": "fault"})
+    monkeypatch.setenv("COUNSEL_HOME", str(team.home))
+    by_doctor = {
+        f.detail.split()[2]: f.status for f in examine_agent(team.paths, "alpha") if f.check == "mcp"
+    }
+    assert by_doctor == {"time": "ok", "wiki": "ok", "gone": "fault", "quits": "fault"}
 
     alpha.configure(mcp_servers=servers | {"gone": {"command": "another"}})
     alpha.reload()

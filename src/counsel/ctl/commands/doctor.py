@@ -38,7 +38,10 @@ def command(name: str | None, as_json: bool) -> None:
 
 
 def _findings(names: list[str]) -> Iterator[tuple[str | None, Finding]]:
-    from counsel.ctl.doctor.examine import examine_agent, examine_host
+    from counsel.agent.footprint import lean_imports
+
+    with lean_imports():
+        from counsel.ctl.doctor.examine import examine_agent, examine_host
 
     paths = Paths.find()
     yield from ((None, finding) for finding in examine_host(paths))
