@@ -1,14 +1,18 @@
 """Talks to a launcher. It blocks, and imports little, so that `counselctl` starts fast."""
 
+from __future__ import annotations
+
 import json
 import socket
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from counsel.control.protocol import LONGEST_REQUEST, encode, short_address
 from counsel.core.errors import CounselError
-from counsel.core.types import Json
+
+if TYPE_CHECKING:  # its dataclasses would slow the start of `counselctl call`
+    from counsel.core.types import Json
 
 
 class NotRunning(CounselError):

@@ -6,15 +6,20 @@
 A streaming method sends any number of {"item": …} first, and runs until either side closes.
 """
 
+from __future__ import annotations
+
 import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from counsel.core.errors import CounselError
 from counsel.core.limits import MIB
-from counsel.core.types import Json
+
+if TYPE_CHECKING:
+    from counsel.core.types import Json
 
 LONGEST_REQUEST = 4 * MIB
 

@@ -1,14 +1,18 @@
 """Naming agents on the command line, and talking to their launchers."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterator
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
 from counsel.config.paths import Paths
 from counsel.control import client
 from counsel.core.errors import CounselError
-from counsel.core.types import Json
+
+if TYPE_CHECKING:
+    from counsel.core.types import Json
 
 F = TypeVar("F", bound=Callable[..., Any])
 

@@ -2,7 +2,9 @@
 
 import importlib
 import pkgutil
+import re
 import sys
+from pathlib import Path
 
 import click
 
@@ -10,6 +12,8 @@ from counsel import __version__
 from counsel.core.errors import CounselError
 from counsel.ctl import commands
 from counsel.ctl.output import warn
+
+_SUMMARY = re.compile(r'^def command\(.*?"""(.*?)"""', re.MULTILINE | re.DOTALL)
 
 
 class _Commands(click.Group):
@@ -23,6 +27,15 @@ class _Commands(click.Group):
         command: click.Command = module.command
         command.name = cmd_name
         return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        """From the source, since importing every command would double the time that --help takes."""
+        outline = click.Group()
+        for name in self.list_commands(ctx):
+            source = Path(commands.__path__[0], f"{name.replace('-', '_')}.py").read_text("utf-8")
+            summary = _SUMMARY.search(source)
+            outline.add_command(click.Command(name, help=summary[1] if summary else None))
+        outline.format_commands(ctx, formatter)
 
 
 @click.group("counselctl", cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
