@@ -11,7 +11,7 @@ test: $(READY)
 	$(BIN)/pytest -q -n 3 --dist worksteal $(ARGS)
 
 test-system: $(READY)
-	$(BIN)/pytest -q -m system tests/system $(ARGS)
+	$(BIN)/pytest -q -n 3 --dist loadfile -m system tests/system $(ARGS)
 
 lint: $(READY)
 	$(BIN)/ruff check .
