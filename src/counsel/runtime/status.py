@@ -1,5 +1,6 @@
 """How the agent is doing, for `counselctl status` and systemd."""
 
+import asyncio
 import os
 import time
 from collections.abc import Iterator
@@ -33,6 +34,7 @@ def status(runtime: "Runtime") -> Json:
         "last_error": runtime.db.get("last_error"),
         "queue": runtime.inbox.count(State.WAITING),
         "oldest_waiting_seconds": None if oldest is None else round(max(0, clock.now() - oldest), 1),
+        "async_tasks": len(asyncio.all_tasks()),
         "unread": runtime.intake.unread,
         "unsent": runtime.outbox.count_waiting(),
         "discord": {

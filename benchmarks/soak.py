@@ -1,0 +1,94 @@
+"""Runs a team with every feature on through faults, and looks for growth whenever it has gone to sleep."""
+
+import argparse
+import random
+import shutil
+import sys
+import tempfile
+import time
+from contextlib import closing
+from pathlib import Path
+from statistics import median
+from typing import NamedTuple
+
+from benchmarks import faults
+from benchmarks.errands import Errands
+from benchmarks.gauges import mebibytes, open_files
+from counsel.testing import Agent, Team
+from counsel.testing.processes import descendants
+from tests.features.images.image_api import ImageApi
+
+_BUSY_SECONDS = 180  # between two looks
+_ERRANDS_PER_FAULT = 8
+
+
+class Size(NamedTuple):
+    tasks: float
+    files: float
+    processes: float
+    mib: float
+
+    @classmethod
+    def of(cls, agent: Agent) -> "Size":
+        pid = agent.pid
+        return cls(agent.status()["async_tasks"], open_files(pid), len(descendants(pid)), mebibytes(pid))
+
+    def __str__(self) -> str:
+        return f"{self.tasks:g} tasks, {self.files:g} files, {self.processes:g} children, {self.mib:.1f} MiB"
+
+
+_NOISE = Size(tasks=1, files=2, processes=0, mib=3)  # such as a connection that is still kept alive
+
+
+def soak(team: Team, errands: Errands, dice: random.Random, minutes: float) -> dict[str, list[Size]]:
+    """The lead's and the engineer's launchers live throughout. The reviewer's is also killed."""
+    sizes: dict[str, list[Size]] = {"lead": [], "engineer": []}
+    began, strikes = time.monotonic(), 0
+    while time.monotonic() < began + 60 * minutes:
+        rest_at = time.monotonic() + min(_BUSY_SECONDS, 10 * minutes)
+        while time.monotonic() < rest_at:
+            errands.run_one()
+            time.sleep(dice.uniform(0, 2))
+            if errands.count % _ERRANDS_PER_FAULT == 0:
+                agent, strikes = dice.choice(list(team.agents.values())), strikes + 1
+                dice.choice(faults.PASSING if agent.name in sizes else faults.ALL)(agent, dice)
+                if not agent.is_running:
+                    agent.start()
+        errands.finish()
+        for name, found in sizes.items():
+            found.append(Size.of(team.agents[name]))
+        now = "; ".join(f"{name}: {found[-1]}" for name, found in sizes.items())
+        print(f"{(time.monotonic() - began) / 60:.0f} min, {errands.count} errands, {strikes} faults; {now}")
+    return sizes
+
+
+def has_grown(name: str, sizes: list[Size]) -> bool:
+    """The second quarter of the run against the last. In the first, features are still being loaded."""
+    quarter = max(1, len(sizes) // 4)
+    early, late = (
+        Size(*map(median, zip(*part, strict=True))) for part in (sizes[quarter:][:quarter], sizes[-quarter:])
+    )
+    print(f"{name}: {early} → {late}")
+    return any(after > before + noise for before, after, noise in zip(early, late, _NOISE, strict=True))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--minutes", type=float, default=60)
+    parser.add_argument("--seed", type=int, default=1)
+    options, home = parser.parse_args(), Path(tempfile.mkdtemp(prefix="counsel-soak-"))
+    dice = random.Random(options.seed)
+    print(f"Logs and databases: {home}")
+    with Team(home, forked=False) as team, closing(ImageApi()) as images:
+        sizes = soak(team, Errands(team, images, dice), dice, options.minutes)
+        problems = [f"{name} has grown" for name, found in sizes.items() if has_grown(name, found)]
+        problems += [
+            f"{name} logged a bug" for name, agent in team.agents.items() if "Traceback" in agent.log
+        ]
+    if problems:
+        sys.exit("; ".join(problems))
+    shutil.rmtree(home)
+
+
+if __name__ == "__main__":
+    main()
