@@ -69,7 +69,9 @@ FAULTS = [
     (calls(6, 1), "more than 10 deep"),
     (calls(3, 6), "more than 100 steps"),
     ("l0: &l0 ha\n" + LAUGHS, "aliases"),
-    (f"a: &a {'x' * 100_000}\nactions: [{'*a,' * 5000}]", "aliases"),
+    (f"a: &a {'x' * 100_000}\nactions: [{'*a,' * 4000}]", "aliases"),
+    (f"actions: [{'a,' * 400_000}]", "more than 5000 entries"),
+    ("actions: " + "[" * 100_000, "levels"),
     ("action: []", r"Did you mean actions\?"),
     ("", "has no entries"),
 ]

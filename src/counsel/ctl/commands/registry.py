@@ -87,9 +87,10 @@ def show(name: str, key: str, as_json: bool) -> None:
 
 @command.command()
 @agent_argument()
-def export(name: str) -> None:
-    """Print all entries, as YAML that `import` takes."""
-    say(_ask(name, "read", what="export").rstrip())
+@click.argument("part", default="")
+def export(name: str, part: str) -> None:
+    """Print all entries, or those whose SECTION/KEY holds PART, as YAML that `import` takes."""
+    say(_ask(name, "read", what="export", key=part).rstrip())
 
 
 @command.command("import")

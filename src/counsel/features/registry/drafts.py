@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import reduce
 from operator import getitem
@@ -42,6 +43,28 @@ def recipe(name: str) -> Document:
     if name not in RECIPES:
         raise CounselError(f"There is no such recipe. {suggest(name[:80], RECIPES)}")
     return parse_yaml(RECIPES[name].read_text("utf-8"), RECIPES[name].name)
+
+
+def from_yaml(source: str, name: str) -> Draft:
+    _require_small(source, name)
+    if not (draft := read(parse_yaml(source, name, limits.IMPORT_NODES))).bodies:
+        raise CounselError(f"{name} has no entries. List them under {', '.join(SECTIONS)}.")
+    return draft
+
+
+def _require_small(source: str, name: str) -> None:
+    """The reader that explains faults would take many seconds to reach these limits. libyaml does not."""
+    nodes = entries = depth = 0
+    with suppress(yaml.YAMLError, UnicodeError):
+        for event in yaml.parse(source, getattr(yaml, "CSafeLoader", yaml.SafeLoader)):
+            nodes += isinstance(event, yaml.NodeEvent)
+            entries += isinstance(event, yaml.NodeEvent) and depth == 2
+            depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+            if nodes > limits.IMPORT_NODES or entries > limits.ENTRIES or depth > limits.NESTING:
+                raise CounselError(
+                    f"{name}: holds more than {limits.ENTRIES} entries, {limits.IMPORT_NODES} keys and "
+                    f"values, or {limits.NESTING} levels. Shorten it."
+                )
 
 
 def plain(value: Any) -> Any:

@@ -18,7 +18,7 @@ from counsel.features.registry.store import Stored, hint
 from counsel.features.schedules.timetable import Timetable
 from counsel.features.schedules.timing import Timing
 
-_MOST_HINTS = 30
+_MOST_HINTS = 5
 
 
 def closure(start: Iterable[str], neighbours: Callable[[str], Iterable[str]]) -> list[str]:

@@ -6,12 +6,11 @@ from functools import wraps
 from pathlib import Path
 from typing import Any
 
-from counsel.config.yamlfile import parse_yaml
 from counsel.core import clock
 from counsel.core.errors import CounselError
 from counsel.core.limits import DAY
 from counsel.core.types import Json
-from counsel.features.registry import drafts, executor, limits, plans, timed, widgets
+from counsel.features.registry import drafts, executor, plans, timed, widgets
 from counsel.features.registry.clicks import GONE, Clicks
 from counsel.features.registry.editor import Editor
 from counsel.features.registry.operations import Operations
@@ -119,11 +118,7 @@ class Registry:
         return await self.editor.save(draft, OPERATOR, why, lambda review: confirmed or not review.dangers)
 
     async def _import(self, source: str, name: str, why: str, confirmed: bool) -> Json:
-        draft = await asyncio.to_thread(lambda: drafts.read(parse_yaml(source, name, limits.IMPORT_NODES)))
-        if not draft.bodies:
-            raise CounselError(
-                f"{name} has no entries. List them under actions, components, triggers or schedules."
-            )
+        draft = await asyncio.to_thread(drafts.from_yaml, source, name)
         return await self._save(draft, why or f"import of {name}", confirmed)
 
     async def _recipe(self, recipe: str, confirmed: bool) -> Json:
