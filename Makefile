@@ -43,6 +43,6 @@ lock: $(READY)
 $(READY): requirements/dev.txt pyproject.toml
 	@echo "Setting up .venv (once; about 250 MB to download)" >&2
 	@test -x $(BIN)/pip || $(PYTHON) -m venv .venv </dev/null
-	@$(BIN)/pip install --quiet --require-hashes -r requirements/dev.txt </dev/null
+	@$(BIN)/pip install --quiet --use-pep517 --require-hashes -r requirements/dev.txt </dev/null
 	@$(BIN)/pip install --quiet --no-deps --no-build-isolation --editable . </dev/null
 	@touch $@
