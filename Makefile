@@ -33,6 +33,7 @@ deb:
 
 docs: $(READY)
 	$(BIN)/python -m counsel.ctl.reference docs
+	$(BIN)/python -m tests.release.public_names
 
 COMPILE := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --generate-hashes --no-header --no-annotate
 lock: $(READY)

@@ -8,7 +8,7 @@ from pathlib import Path
 from statistics import median
 from typing import NamedTuple
 
-from benchmarks import chart, scale
+from benchmarks import chart, memory, registry, scale
 from benchmarks.duel import Duel
 from benchmarks.gauges import percentile
 from counsel.testing import Team
@@ -87,7 +87,33 @@ def messages() -> Iterator[Row]:
     yield grown("1,000 → 10,000 messages: launcher", few["rss"], many["rss"], "MiB")
 
 
-PARTS = {part.__name__: part for part in (duel, prompt, crowd, messages)}
+def memories() -> Iterator[Row]:
+    few, many = memory.measure(10_000), memory.measure(100_000)
+    for what, key, unit in (
+        ("remember", "remember_full_p50_ms", "ms"),
+        ("recall", "recall_p50_ms", "ms"),
+        ("launcher", "rss_mib", "MiB"),
+    ):
+        yield grown(f"10,000 → 100,000 memories: {what}", few[key], many[key], unit)
+    p95, worst = many["recall_p95_ms"], many["recall_commonest_words_ms"]
+    figure = f"p95 {p95:.0f} ms; {worst:.0f} ms for the commonest words"
+    yield Row("100,000 memories: recall", figure, "50 ms", max(p95, worst) < 50)
+    ratio = many["remember_ratio"]
+    yield Row("100,000 memories: remember", f"{ratio:.2f} × an empty memory's time", "2 ×", ratio <= 2)
+
+
+def entries() -> Iterator[Row]:
+    few, many = registry.measure(500), registry.measure(5000)
+    for what, key, unit in (
+        ("click", "click_ms", "ms"),
+        ("trigger", "trigger_ms", "ms"),
+        ("save", "save_action_ms", "ms"),
+        ("launcher", "rss_mib", "MiB"),
+    ):
+        yield grown(f"500 → 5,000 registry entries: {what}", few[key], many[key], unit)
+
+
+PARTS = {part.__name__: part for part in (duel, prompt, crowd, messages, memories, entries)}
 
 
 def main() -> None:

@@ -1,4 +1,4 @@
-"""How `recall` and `remember` fare in a large memory: python benchmarks/memory.py [ENTRIES]
+"""How `recall` and `remember` fare in a large memory: python -m benchmarks.memory [ENTRIES]
 
 The entries are generated, with words as unevenly frequent as in prose, and all are shared facts.
 Writes to the large memory and to an empty one take turns, so that both meet the same load.
@@ -6,6 +6,7 @@ Writes to the large memory and to an empty one take turns, so that both meet the
 
 import json
 import random
+import shutil
 import statistics
 import sys
 import tempfile
@@ -15,9 +16,11 @@ from functools import partial
 from itertools import accumulate
 from pathlib import Path
 
+from benchmarks.gauges import mebibytes
 from counsel.features.memory import archive, layout
 from counsel.features.memory.entries import stamp_time, stamped
 from counsel.features.memory.store import Author, Memory
+from counsel.testing import Team
 
 WORDS = [f"w{number}x" for number in range(30_000)]
 WEIGHTS = list(accumulate(1 / rank for rank in range(1, len(WORDS) + 1)))
@@ -56,12 +59,24 @@ def fill(memory: Memory, entries: int, chance: random.Random) -> None:
         memory.tidy("alpha", journal_after=0)
 
 
+def launcher_rss(memory: Memory, chance: random.Random) -> float:
+    """Of a real launcher that has indexed this memory, and has read and written it."""
+    with tempfile.TemporaryDirectory() as home, Team(Path(home), forked=False) as team:
+        shutil.copytree(memory.root, team.paths.memory)
+        agent = team.add("alpha").start()
+        for _ in range(10):
+            agent.call("remember", text=sentence(chance, 18), scope="shared")
+            agent.call("recall", query=sentence(chance, 4))
+        return mebibytes(agent.pid)
+
+
 def measure(entries: int) -> dict[str, float]:
     """Times are in milliseconds."""
     chance, alpha = random.Random(1), Author("alpha")
     with tempfile.TemporaryDirectory() as folder:
         empty, full = memory_in(Path(folder, "empty")), memory_in(Path(folder, "full"))
         fill(full, entries, chance)
+        rss = launcher_rss(full, chance)
         rebuild = milliseconds(full.index.refresh)
         writes: dict[Memory, list[float]] = {empty: [], full: []}
         after_a_write = []
@@ -86,6 +101,7 @@ def measure(entries: int) -> dict[str, float]:
         "remember_full_p50_ms": when_full,
         "remember_ratio": when_full / when_empty,
         "index_rebuild_ms": rebuild,
+        "rss_mib": rss,
     }
     return {name: round(value, 2) for name, value in figures.items()}
 

@@ -36,7 +36,7 @@ def trigger(number: int, note: str = "") -> dict:
 def measure(entries: int) -> dict[str, float]:
     """Times are medians, in milliseconds."""
     fifth = entries // 5
-    with tempfile.TemporaryDirectory() as folder, Team(Path(folder)) as team:
+    with tempfile.TemporaryDirectory() as folder, Team(Path(folder), forked=False) as team:
         discord, agent = team.discord, team.add("alpha", manage_server=True).start()
         discord.front.rate_window = 0
         stopwatch, lounge = Stopwatch(discord), discord.add_channel("lounge")
