@@ -123,7 +123,6 @@ class PermissionRequest:
     input: Json
     tool_use_id: str | None = None
     reason: str | None = None
-    suggested_rules: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

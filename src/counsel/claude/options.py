@@ -73,13 +73,7 @@ def _permission_callback(callbacks: Callbacks) -> sdk.CanUseTool:
     async def can_use_tool(
         tool: str, arguments: Json, context: sdk.ToolPermissionContext
     ) -> sdk.PermissionResult:
-        rules = tuple(
-            f"{rule.tool_name}({rule.rule_content})" if rule.rule_content else rule.tool_name
-            for suggestion in context.suggestions
-            if suggestion.behavior == "allow"
-            for rule in suggestion.rules or ()
-        )
-        request = PermissionRequest(tool, arguments, context.tool_use_id, context.decision_reason, rules)
+        request = PermissionRequest(tool, arguments, context.tool_use_id, context.decision_reason)
         decision = await callbacks.may_use(request)
         if decision.allow:
             return sdk.PermissionResultAllow(updated_input=decision.updated_input)
