@@ -1,3 +1,6 @@
+import sqlite3
+from contextlib import closing
+
 import pytest
 
 from counsel.chat.links import MANAGE_PERMISSIONS
@@ -47,6 +50,29 @@ components:
   - {key: colour, type: select, options: [red, {label: Blue, value: blue}], action: keep}
   - {key: answer, label: Answer, action: answer}
   - {key: seat, label: Seat, action: seat}
+"""
+PICKERS = """
+actions:
+  - key: pick
+    kind: sequence
+    params:
+      steps:
+        - {kind: counter_add, params: {name: picks}}
+        - {kind: session_set, params: {values: {picked: "{{select.values}}"}}}
+        - {kind: reply_private, params: {content: "{{data.note}} {{select.values}}", components: [undo]}}
+  - key: undo
+    kind: sequence
+    params:
+      steps:
+        - {kind: counter_clear, params: {name: picks}}
+        - {kind: session_clear}
+        - {kind: message_edit, params: {content: "{{counters.picks|no}} {{session.picked|picks}}"}}
+  - {key: count, kind: counter_add, params: {name: messages}}
+components:
+  - {key: user, type: select, of: user, max: 2, action: pick}
+  - {key: role, type: select, of: role, action: pick}
+  - {key: channel, type: select, of: channel, action: pick}
+  - {key: undo, label: Undo, action: undo}
 """
 WAKES = """
 actions:
@@ -119,6 +145,37 @@ def test_sessions_are_each_members_own_and_expire_and_a_counter_admits_exactly_i
     assert sorted(answer.text for answer in answers) == ["Full."] * 5 + ["Seated."] * 3
     with pytest.raises(CounselError, match="refused by actions/seat"):
         alpha.call("registry_run", action="seat")
+
+
+def test_pickers_keep_their_data_while_in_use_and_old_records_go(team, alpha, discord):
+    alpha.load(PICKERS)
+    member = discord.add_person("ann")
+    choices = {"user": [member, discord.owner], "role": [discord.add_role("r")], "channel": [alpha.channel]}
+    panels = {key: alpha.show(key, data={"note": key}) for key in choices}
+    assert [panel.raw["components"][0]["components"][0]["type"] for panel in panels.values()] == [5, 6, 8]
+    for key, values in choices.items():
+        answer = discord.select(panels[key], values, by=member).message
+        assert answer.text == f"{key} {', '.join(values)}"
+    edited = discord.click(answer, "Undo", by=member).message
+    assert (edited.id, edited.text, list(edited.buttons)) == (answer.id, "no picks", ["Undo"])
+
+    # One message starts more runs than a member has in a minute.
+    alpha.load({"triggers": [{"key": f"t{n}", "event": "message", "action": "count"} for n in range(121)]})
+    flooder = discord.add_person("bob")
+    discord.say(alpha.channel, "hi", by=flooder)
+    until(lambda: [row["outcome"][:4] for row in alpha.audit(flooder)] == ["done"] * 120 + ["stop"])
+    assert "too many" in discord.select(panels["user"], [member], by=flooder).text
+
+    alpha.call("guild_snapshot", save=True)
+    for _ in range(2):
+        team.advance(200 * 86400)
+        until(lambda: not alpha.audit())
+        assert discord.select(panels["user"], [member]).text == f"user {member}"
+        alpha.outcomes("components/user", 1)
+    assert alpha.registry("read", what="snapshots") == []
+    with closing(sqlite3.connect(alpha.dirs.database)) as db:
+        kept = db.execute("SELECT value FROM registry_values WHERE scope = 'data'").fetchall()
+    assert kept == [('{"note": "user"}',)]
 
 
 def test_a_strangers_form_reaches_the_model_marked_and_only_so_often(team, alpha, discord):

@@ -63,6 +63,7 @@ FAULTS = [
     (said("x") + "- key: b\n  kind: session_clear\n  requires: #admins\n", "f.yaml:5: .*has no value"),
     (said("x") + "- {key: a, kind: session_clear}\n", "given twice"),
     (said("x") + "triggers:\n- {key: t, event: message, match: '(?<=a)b', action: a}", "not an RE2 pattern"),
+    (said("x") + "triggers:\n- {key: t, event: reaction, emoji: ':star:', action: a}", "the emoji itself"),
     (said("x") + "schedules:\n- {key: s, at: '2001-01-01 09:00', action: a}", "not in the future"),
     (said("x") + f"components:\n- {{key: b, label: {'x' * 81}, action: a}}", "at most 80"),
     ("actions:\n- {key: greet, kind: reply_private, params: {content: x}}", "when triggers/hello runs it"),

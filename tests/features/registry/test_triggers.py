@@ -4,13 +4,17 @@ ECHO = """
 actions:
   - key: echo
     kind: message_send
-    params: {content: "!say {{user.mention}} {{user.name}}: {{match.text}}"}
+    params: {content: "!say {{user.mention}} {{user.name}}: {{match.mention}}"}
     requires: {not: {role: "MUTED"}}
   - key: note
     kind: message_send
     params: {content: "{{reaction.emoji|thread}} {{channel.name}} {{user.name}}"}
+  - key: idea
+    kind: thread_create
+    params: {channel_id: "FORUM", name: idea, content: "{{user.mention}} {{message.content}}"}
 triggers:
-  - {key: echo, event: message, match: "(?s)^!say (?P<text>.*)", action: echo}
+  - {key: idea, event: message, match: "^!idea", action: idea}
+  - {key: echo, event: message, match: "(?s)^!say (?P<mention>.*)", action: echo}
   - {key: slow, event: message, match: "^(a+)+$", action: note}
   - {key: star, event: reaction, emoji: ⭐, action: note}
   - {key: unstar, event: reaction_remove, emoji: ⭐, action: note}
@@ -31,12 +35,13 @@ triggers:
 def test_members_set_triggers_off_and_their_text_stays_text(team, alpha, discord):
     lounge, muted, beta = discord.add_channel("lounge"), discord.add_role("muted"), team.add("beta")
     member, silenced = discord.add_person("{{server.id}}"), discord.add_person("bob", [muted])
+    forum = discord.add_channel("ideas", "forum")
     alpha.configure(pings={"everyone": True, "roles": [muted]})
     alpha.reload()
     discord.say(lounge, "!say too early", by=member)
     alpha.wait_idle()
     team.advance(5)
-    alpha.load(ECHO.replace("MUTED", muted).replace("LOUNGE", lounge))
+    alpha.load(ECHO.replace("MUTED", muted).replace("LOUNGE", lounge).replace("FORUM", forum))
 
     discord.say(lounge, "a" * 1900 + "!", by=member)
     discord.say(lounge, "!say no", by=silenced)
@@ -45,6 +50,8 @@ def test_members_set_triggers_off_and_their_text_stays_text(team, alpha, discord
     echo = discord.wait_for("!say", lounge)
     assert echo.text == f"!say <@{member}> {{{{server.id}}}}: {text} (@{beta.id}) (@&{beta.bot.role_id})"
     assert echo.pinged == [member]
+    discord.say(lounge, f"!idea <@&{beta.bot.role_id}>", by=member)
+    assert discord.wait_for(f"<@{member}> !idea (@&{beta.bot.role_id})").pinged == [member]
 
     discord.react(asked, "👍", by=silenced)
     discord.react(asked, "⭐", by=silenced)
@@ -60,7 +67,7 @@ def test_members_set_triggers_off_and_their_text_stays_text(team, alpha, discord
     discord.say(lounge, "!say while you were away", by=member)
     alpha.start()
     assert [outcome[:7] for outcome in alpha.outcomes("triggers/echo", 3)] == ["refused", "done", "done"]
-    assert len(alpha.posts()) == 5
+    assert len(alpha.posts()) == 6
     assert alpha.model.count == 0
 
 

@@ -9,7 +9,7 @@ from pydantic import BaseModel, ValidationError
 from counsel.config.problems import Source, explain, suggest
 from counsel.config.yamlfile import Location
 from counsel.core.types import Json
-from counsel.features.registry import entries, origins, templates
+from counsel.features.registry import entries, origins, templates, widgets
 from counsel.features.registry.entries import CONTROL, Modal, Starter, Step
 from counsel.features.registry.fields import Mode, parse
 from counsel.features.registry.kinds import KINDS
@@ -42,6 +42,12 @@ class Shape:
             self._step(entry, ())
         elif isinstance(entry, Starter):
             self.uses[f"actions/{entry.action}"] = ("action",)
+            if (
+                (emoji := getattr(entry, "emoji", None))
+                and emoji.isascii()
+                and "id" not in widgets.emoji(emoji)
+            ):
+                self.say(("emoji",), "write the emoji itself, like ⭐, or the server's own as <:name:id>.")
 
     def _validate(self, model: type[BaseModel], raw: object, at: Location) -> Any:
         document, prefix = self.source

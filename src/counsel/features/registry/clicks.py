@@ -72,6 +72,7 @@ class Clicks:
         found = origins.of_user(member["user"] if member else raw["user"], member)
         found |= origins.of_channel(runtime, click.chat_id, raw.get("channel", {}).get("name"))
         found |= origins.under("data", json.loads(self._parts.values.get(Scope.DATA, post) or "{}"))
+        self._parts.values.prolong(Scope.DATA, post, limits.DATA_SECONDS)
         if click.message_id:
             found |= origins.of_message(
                 runtime, click.chat_id, click.message_id, raw["message"].get("content")
@@ -81,8 +82,8 @@ class Clicks:
         elif isinstance(entry.entry, Select):
             chosen = {"value": next(iter(click.values), ""), "values": ", ".join(click.values)}
             found |= origins.under("select", chosen)
-        made = [click.message_id] if click.message_id and flow else []
-        return State(entry.ref, found, flow=flow, made=made, token=(raw["token"], clock.now()))
+        posted = [click.message_id] if click.message_id and flow else []
+        return State(entry.ref, found, flow=flow, posted=posted, token=(raw["token"], clock.now()))
 
 
 def _fits(component: Entry, click: Interaction) -> bool:

@@ -6,6 +6,7 @@ from typing import Any
 
 from counsel.chat import permissions
 from counsel.core.types import is_snowflake
+from counsel.features.registry.access import gives_access
 from counsel.features.registry.server import Server
 
 POWERFUL = permissions.bits(
@@ -29,8 +30,11 @@ def _listed(value: int) -> str:
 async def of_role(server: Server, params: Any) -> AsyncIterator[Danger]:
     role_id = getattr(params, "role_id", None)
     old = (await server.roles()).get(role_id, {}) if role_id and params.permissions else {}
-    if gained := _listed(permissions.bits(params.permissions or ()) & ~int(old.get("permissions", 0))):
+    added = permissions.bits(params.permissions or ()) & ~int(old.get("permissions", 0))
+    if gained := _listed(added):
         yield Danger(f"grants {gained} to the role {server.name_of(role_id) if role_id else params.name}")
+    if role_id == server.id and added & _VIEW:
+        yield Danger("opens to everyone each channel that does not deny them view_channel")
 
 
 async def of_membership(server: Server, params: Any) -> AsyncIterator[Danger]:
@@ -39,7 +43,9 @@ async def of_membership(server: Server, params: Any) -> AsyncIterator[Danger]:
         return
     held = int((await server.roles()).get(params.role_id, {}).get("permissions", 0))
     held |= permissions.allowed_anywhere((await server.channels()).values(), params.role_id)
-    commands = "the right to command this agent" * (params.role_id in server.runtime.config.policy.roles)
+    commands = "the right to command an agent or approve its actions" * gives_access(
+        server.runtime.config, params.role_id
+    )
     if powers := ", ".join(filter(None, (_listed(held), commands))):
         yield Danger(f"changes who has the role {server.name_of(params.role_id)}, with {powers}")
 
@@ -51,13 +57,16 @@ async def of_new_overwrites(server: Server, params: Any) -> AsyncIterator[Danger
 
 
 async def of_overwrite(server: Server, params: Any) -> AsyncIterator[Danger]:
-    """Lifting a denial grants as surely as allowing does."""
+    """Lifting a denial grants as surely as allowing does. In Discord, `allow` wins over `deny`."""
     holder = params.role_id or params.user_id
     present = (await server.channels()).get(params.channel_id, {}).get("permission_overwrites", ())
     old = next((item for item in present if item["id"] == holder), {"allow": 0, "deny": 0})
     allow, deny = (permissions.bits(getattr(params, side, ())) for side in ("allow", "deny"))
     lifted, place = int(old["deny"]) & ~deny, server.name_of(params.channel_id)
-    if gained := _listed(allow & ~int(old["allow"]) | lifted):
+    added = allow & ~int(old["allow"])
+    if gained := _listed(added | lifted):
         yield Danger(f"grants {gained} in {place} to {server.name_of(holder)}")
-    if holder == server.id and lifted & _VIEW:
-        yield Danger(f"opens the private channel {place} to everyone", params.channel_id)
+    if holder == server.id:
+        hidden = int(old["deny"]) | ~int((await server.role(holder))["permissions"])
+        if (lifted | added & hidden) & _VIEW:
+            yield Danger(f"opens the private channel {place} to everyone", params.channel_id)

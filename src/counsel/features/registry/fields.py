@@ -77,6 +77,12 @@ def _permission(text: str) -> str:
     return name
 
 
+def _id(text: str, link_part: int = 1) -> str:
+    """A server that reads ids as numbers takes 0123 for 123, which a comparison of texts would miss."""
+    found = parse_id(text, link_part)
+    return found.lstrip("0") or found
+
+
 def _whole_number(text: str) -> int:
     if not re.fullmatch(r"[+-]?[0-9]{1,15}", text.strip()):
         raise ValueError("write a whole number of up to 15 digits")
@@ -96,8 +102,8 @@ def _color(text: object) -> int:
 
 
 Key = Annotated[str, AfterValidator(_key)]
-Id = Annotated[str, _or_template(parse_id)]
-MessageId = Annotated[str, _or_template(lambda text: parse_id(text, link_part=2))]
+Id = Annotated[str, _or_template(_id)]
+MessageId = Annotated[str, _or_template(lambda text: _id(text, link_part=2))]
 Number = Annotated[int, _or_template(_whole_number, 0)]
 Span = Annotated[float, _or_template(_span, 1.0)]
 Name = Annotated[str, at_most(100, blank=False)]

@@ -15,6 +15,7 @@ VERSIONS = 100  # of one entry
 
 VALUE_LENGTH = 4000
 LASTING_VALUES = 100_000  # counters and saved values
+DATA_SECONDS = 366 * DAY  # of a post's `data`, from its last use
 LONGEST_WAIT = 366 * DAY
 UNFINISHED_RUNS = 10_000
 RUNS_PER_MEMBER_PER_MINUTE = 120

@@ -78,6 +78,7 @@ async def describe_server(server: Server) -> Json:
             for item in found.get("permission_overwrites", ())
         ]
         extras = {"parent_id": found.get("parent_id"), "topic": found.get("topic"), "overwrites": overwrites}
+        extras["tags"] = {tag["name"]: tag["id"] for tag in found.get("available_tags") or ()}
         sort = _TYPE_NAMES.get(found["type"], found["type"])
         return {
             "id": found["id"],

@@ -115,11 +115,14 @@ class Restore:
             kept = [o for o in overwrites if o["type"] or await exists(o["id"], "the permissions of role")]
             moved = ({**overwrite, "id": self._latest(overwrite["id"])} for overwrite in kept)
             wanted["permission_overwrites"] = sorted(moved, key=lambda overwrite: overwrite["id"])
+        if tags := wanted.get("available_tags"):
+            present = (await self._current(old["id"]) or {}).get("available_tags") or []
+            wanted["available_tags"] = [_as_known(tag, present) for tag in tags]
         return wanted
 
     async def _recreate(self, old: Json, undo: int) -> str:
         body = await self._wanted(old, [])
-        tags = [{k: v for k, v in tag.items() if k != "id"} for tag in body.pop("available_tags", None) or ()]
+        tags = body.pop("available_tags", None)
         if sort_of(old) == "role":
             made = await self._server.request("POST", "/roles", body)
         else:
@@ -145,6 +148,12 @@ class Restore:
         if key == "permission_overwrites" and isinstance(value, list):
             value = {self._server.name_of(overwrite["id"]): sides(overwrite) for overwrite in value}
         return json.dumps(value, ensure_ascii=False)
+
+
+def _as_known(tag: Json, present: list[Json]) -> Json:
+    """A tag that was made anew has another id, and one that is gone has none."""
+    same = [other["id"] for key in ("id", "name") for other in present if other[key] == tag[key]]
+    return {**tag, "id": same[0]} if same else {key: value for key, value in tag.items() if key != "id"}
 
 
 def sides(overwrite: Json) -> Json:

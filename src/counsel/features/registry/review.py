@@ -161,7 +161,8 @@ class Review:
                 self.changes[ref] = new
         live = [ref for ref, new in self.changes.items() if new and new.is_enabled]
         reached = closure(
-            closure(live, self._callers),
+            # Also callers that the draft repeats unchanged, which `_callers` leaves out.
+            closure(live, lambda ref: self._store.users_of(ref) if ref.startswith("actions/") else []),
             lambda ref: self.uses[ref] if ref in self.uses else self._store.used_by(ref),
         )
         for entry in filter(None, map(self.find, reached)):

@@ -40,7 +40,8 @@ class State:
     place: int = 0
     is_in_step: bool = False
     log: list[str] = field(default_factory=list)  # of steps
-    made: list[str] = field(default_factory=list)
+    made: list[str] = field(default_factory=list)  # channels, threads and roles
+    posted: list[str] = field(default_factory=list)  # apart, since a thread has the id of its message
     has_made_structure: bool = False
     holds: list[tuple[str, str, str]] = field(default_factory=list)  # given back if nothing gets done
     token: tuple[str, float] | None = None  # of its interaction, and when that was
@@ -112,7 +113,9 @@ class Run:
             channels=frozenset([channel_id, *above]) if channel_id and above is not None else None,
         )
 
-    def has_made(self, id_: str | None) -> bool:
+    def has_made(self, id_: str | None, *, is_message: bool) -> bool:
+        if is_message:
+            return id_ in self.state.posted
         flow = self.state.flow
         return id_ in self.state.made or bool(id_ and flow and self.parts.values.get(Scope.MADE, id_) == flow)
 
@@ -124,7 +127,7 @@ class Run:
     def hand_on(self, data: dict[str, str] | None) -> str:
         """The end of a custom id, by which a click finds this flow and this data."""
         if data:
-            lasts = limits.KEEP if self.op.kind in _SHORT_LIVED else None
+            lasts = limits.KEEP if self.op.kind in _SHORT_LIVED else limits.DATA_SECONDS
             self.parts.values.put(Scope.DATA, self.step_id, "", json.dumps(data), lasts)
         return f"{self.state.flow}:{self.step_id}"
 

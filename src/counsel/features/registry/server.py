@@ -12,6 +12,14 @@ CHANNEL = "/channels/{channel_id}"
 ROLE = "/roles/{role_id}"
 MEMBER = "/members/{user_id}"
 
+_NEXT_STEPS = {  # by Discord's error code
+    10003: "guild_snapshot lists the channels.",
+    40067: "Give `tags`. guild_snapshot lists a forum's.",
+    50013: "The bot needs the permission for this (Manage Messages, to delete others' messages), each one "
+    "that it allows or denies, and a role above one that it changes. An owner can grant that in Discord.",
+    50083: "To change an archived thread, give `archived: false` too.",
+}
+
 
 class Server:
     def __init__(self, runtime: Runtime, reason: str | None = None) -> None:
@@ -27,7 +35,12 @@ class Server:
         if not path.startswith(CHANNEL):
             path, parts = "/guilds/{guild_id}" + path, {"guild_id": self.id, **parts}
         reason = None if method == "GET" else self._reason
-        return await self.runtime.rest.request(method, path, json=json, reason=reason, **parts)
+        try:
+            return await self.runtime.rest.request(method, path, json=json, reason=reason, **parts)
+        except Refused as refusal:
+            if refusal.code in _NEXT_STEPS:
+                refusal.args = (f"{refusal}. {_NEXT_STEPS[refusal.code]}",)
+            raise
 
     async def channels(self) -> dict[str, Json]:
         """By id, without threads."""

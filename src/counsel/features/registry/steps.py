@@ -85,9 +85,10 @@ def finish(run: Run, kind: Kind, result: Json) -> None:
             name: value for name, value in state.values.items() if not name.startswith(f"{root}.")
         }
         state.values |= origins.under(root, given)
-    if kind.makes:
-        state.made.append(result["id"])
+    if kind.makes == "message":
+        state.posted.append(result["id"])
     if kind.makes == "structure":
+        state.made.append(result["id"])
         state.has_made_structure = True
         if state.flow:
             run.parts.values.put(Scope.MADE, result["id"], "", state.flow)
@@ -107,14 +108,18 @@ def pass_on(run: Run, outcome: str) -> None:
 async def _guard(run: Run, kind: Kind, params: Any) -> None:
     op = run.op
     for danger in await kind.dangers(run.server, params):
-        if run.has_made(danger.target) or (op.is_confirmed and not (op.is_own and danger.target)):
+        is_made = run.has_made(danger.target, is_message=kind.target == "message_id")
+        if is_made or (op.is_confirmed and not (op.is_own and danger.target)):
             continue
         if op.is_literal:
             raise CounselError(
                 f"This {danger.text}, so it needs an owner. Call plan with the same kind and params."
             )
         foreign = ", which this flow did not make" if danger.target else ""
-        raise CounselError(f"This {danger.text}{foreign}. No owner has confirmed that.")
+        raise CounselError(
+            f"This {danger.text}{foreign}. No owner has confirmed that. "
+            "To ask one, save the step with the id written out, and without `own`."
+        )
 
 
 async def _snapshot(run: Run, kind: Kind, params: Any) -> int | None:

@@ -10,6 +10,7 @@ from counsel.core.errors import CounselError
 from counsel.core.types import Json
 from counsel.features.registry import dangers
 from counsel.features.registry.fields import Id, MessageId, Name, Permissions, at_most
+from counsel.features.registry.kinds.messages import with_pings
 from counsel.features.registry.kinds.table import kind
 from counsel.features.registry.run import Run
 from counsel.features.registry.server import CHANNEL, CHANNEL_TYPES
@@ -22,7 +23,8 @@ _MADE = ("id", "name", "mention")
 _HOLDER = ("role_id", "user_id")
 _OVERWRITE = CHANNEL + "/permissions/{holder_id}"
 _BOT_KEEPS = ("view_channel", "send_messages", "read_message_history")
-_PUBLIC_THREAD, _PRIVATE_THREAD = 11, 12
+_ANNOUNCEMENT_THREAD, _PUBLIC_THREAD, _PRIVATE_THREAD = 10, 11, 12
+_MEDIA = 16  # a forum for pictures
 
 
 class Overwrite(Section):
@@ -152,19 +154,25 @@ async def thread_create(
     private: bool = False,
     members: Annotated[Many[Id], Field(max_length=25)] = (),
     content: Annotated[str, at_most(2000, blank=False)] | None = None,
+    tags: Annotated[Many[Id], Field(max_length=5)] = (),
 ) -> Json:
-    """Start a thread, on a message if one is given. In a forum, `content` is the post, and is needed."""
-    is_forum = (await run.server.channel(channel_id))["type"] == CHANNEL_TYPES["forum"]
-    if is_forum != bool(content) or (private and (message_id or is_forum)):
-        raise CounselError("`content` is for forums, which need it. A private thread has no message.")
+    """Start a thread, on a message if one is given. A forum needs `content`, and takes the ids of `tags`."""
+    sort = (await run.server.channel(channel_id))["type"]
+    is_forum = sort in (CHANNEL_TYPES["forum"], _MEDIA)
+    if is_forum != bool(content) or (tags and not is_forum) or (private and (message_id or is_forum)):
+        raise CounselError(
+            "`content` and `tags` are for forums, which need `content`. A private thread has no message."
+        )
     if message_id:
         path = CHANNEL + "/messages/{message_id}/threads"
         thread = await run.server.request(
             "POST", path, {"name": name}, channel_id=channel_id, message_id=message_id
         )
     else:
-        post: Json | None = {"content": content, "allowed_mentions": {"parse": []}} if is_forum else None
-        body = given(name=name, type=_PRIVATE_THREAD if private else _PUBLIC_THREAD, message=post)
+        public = _ANNOUNCEMENT_THREAD if sort == CHANNEL_TYPES["announcement"] else _PUBLIC_THREAD
+        body: Json = {"name": name, "type": _PRIVATE_THREAD if private else public}
+        if content:
+            body = given(name=name, message=with_pings(run, content), applied_tags=tags or None)
         thread = await run.server.request("POST", CHANNEL + "/threads", body, channel_id=channel_id)
     for member in members:
         await run.server.request(

@@ -9,7 +9,7 @@ from counsel.config.values import Many, Section
 from counsel.core.errors import CounselError
 from counsel.core.limits import MESSAGE_UNITS
 from counsel.core.types import NOTICE_MARK, Json, is_snowflake
-from counsel.features.registry import templates, widgets
+from counsel.features.registry import origins, templates, widgets
 from counsel.features.registry.fields import Color, Id, Key, MessageId, Value, at_most
 from counsel.features.registry.kinds.table import kind
 from counsel.features.registry.run import PRIVATE, Run
@@ -46,7 +46,7 @@ class Embed(Section):
 def _body(
     run: Run, content: str | None, embed: Embed | None, keys: tuple[str, ...] | None, data: Data
 ) -> Json:
-    body = _with_pings(run, content) if content is not None else {"allowed_mentions": {"parse": []}}
+    body = with_pings(run, content) if content is not None else {"allowed_mentions": {"parse": []}}
     if embed:
         body["embeds"] = [embed.model_dump(mode="json", exclude_none=True)]
     if keys is not None:
@@ -54,13 +54,14 @@ def _body(
     return body
 
 
-def _with_pings(run: Run, content: str) -> Json:
+def with_pings(run: Run, content: str) -> Json:
     """Only a mention that the author of the action wrote pings. One in a member's text wakes no teammate."""
     config, directory = run.runtime.config, run.runtime.directory
 
     def harmless(name: str) -> str:
         value = run.lookup(name) or ""
-        return value if name.endswith(".mention") or is_snowflake(value) else " " * bool(value)
+        is_mention = name.endswith(".mention") and name.partition(".")[0] not in origins.OPEN
+        return value if is_mention or is_snowflake(value) else " " * bool(value)
 
     source = run.op.params.get("content", "")
     written = source if run.op.is_literal else templates.render(source, harmless)
