@@ -127,4 +127,8 @@ def test_a_task_is_refused_with_a_next_step_and_a_bot_on_another_host_can_take_o
     discord.deny(lead.channel, lead.id, "create_public_threads")
     with pytest.raises(CounselError, match="create public threads"):
         lead.call("delegate", to="worker", task="x")
+    discord.deny(lead.channel, remote, "view_channel")
+    lead.wait_idle()
+    with pytest.raises(CounselError, match="cannot see"):
+        lead.call("delegate", to="remote", task="x")
     assert lead.status()["tasks"] == []

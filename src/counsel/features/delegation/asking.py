@@ -3,6 +3,7 @@
 from contextlib import suppress
 from dataclasses import replace
 
+from counsel.chat import permissions
 from counsel.config.problems import suggest
 from counsel.config.roster import teammate_ids
 from counsel.core import clock
@@ -46,7 +47,7 @@ class Asking:
         if len(given) >= _MOST_OPEN:
             raise CounselError(f"{_MOST_OPEN} tasks are open. Wait for their outcomes.")
 
-        thread_id = await self._open_thread(chat_id, protocol.thread_name(name, text))
+        thread_id = await self._open_thread(chat_id, bot_id, protocol.thread_name(name, text))
         conversation, addressed = (turn.conversation, turn.addressed) if turn else (MAIN_CONVERSATION, True)
         record = Task(thread_id, "to", name, bot_id, text, due, chat_id, conversation, addressed)
         with runtime.db.transaction():
@@ -132,8 +133,20 @@ class Asking:
                 return name, bot_id
         raise CounselError(f"No teammate is called {shorten(to, 40)}. {suggest(wanted[:40], ids)}")
 
-    async def _open_thread(self, chat_id: str, name: str) -> str:
-        """Beside the work if a thread can be made there, and else in the home channel."""
+    async def _can_see(self, bot_id: str, channel_id: str) -> bool:
+        """True where Discord does not say."""
+        runtime, path = self._runtime, "/guilds/{guild_id}/members/{user_id}"
+        try:
+            member = await runtime.rest.request(
+                "GET", path, guild_id=runtime.config.team.server, user_id=bot_id
+            )
+        except Refused:
+            return True
+        granted = permissions.of_member(runtime.gateway, member, channel_id)
+        return granted is None or "view_channel" in permissions.names(granted)
+
+    async def _open_thread(self, chat_id: str, worker_id: str, name: str) -> str:
+        """Beside the work if a thread can be made and seen there, and else in the home channel."""
         runtime = self._runtime
 
         async def under(channel_id: str) -> str:
@@ -143,10 +156,16 @@ class Asking:
 
         if is_snowflake(chat_id):
             with suppress(Refused):
-                if not (chat := await runtime.directory.chat(chat_id)).is_dm:
+                chat = await runtime.directory.chat(chat_id)
+                if not chat.is_dm and await self._can_see(worker_id, chat.parent_id or chat.id):
                     return await under(chat.parent_id or chat.id)
+        if not await self._can_see(worker_id, home := runtime.config.agent.home_channel):
+            raise CounselError(
+                f"That teammate cannot see <#{home}>, so the task would not reach them. Ask an owner to let "
+                "them view it, or hand the work over with a mention in a channel that you share."
+            )
         try:
-            return await under(runtime.config.agent.home_channel)
+            return await under(home)
         except Refused as error:
             raise CounselError(
                 f"No thread could be opened. {error}. Ask an owner to let the bot create public threads "
