@@ -46,6 +46,12 @@ def action(sender, policy=POLICY, **fields):
         ({"chat": Chat("thread", server_id="server", parent_id="home")}, WAKE, OVERHEAR),
         ({"chat": HOME, "mentions": {"mate": ""}}, OVERHEAR, OVERHEAR),
         ({"chat": HOME, "mentions": {"mate": "", "listed": ""}}, WAKE, OVERHEAR),
+        ({"chat": HOME, "reply_to_author_id": "mate", "quote": "mate: I found it"}, WAKE, OVERHEAR),
+        (
+            {"chat": HOME, "reply_to_author_id": "mate", "quote": f"mate: {NOTICE_MARK}May I"},
+            OVERHEAR,
+            OVERHEAR,
+        ),
         ({"chat": OTHER}, OVERHEAR, OVERHEAR),
         ({"chat": OTHER, "text": "@everyone"}, OVERHEAR, OVERHEAR),
         ({"chat": Chat("home", server_id="elsewhere"), "mentions": {"me": ""}}, DROP, DROP),

@@ -86,5 +86,8 @@ def _address(message: Message, policy: Policy, *, from_person: bool) -> str | No
     if message.reply_to_author_id == policy.bot_id:
         return "a reply to the agent"
     at_home = policy.home_channel in (message.chat.id, message.chat.parent_id)
-    for_other_agents = bool(message.mentions) and message.mentions.keys() <= policy.teammates
+    # A typed answer to a teammate's request is for that teammate alone.
+    answers_a_notice = message.quote.partition(": ")[2].startswith(NOTICE_MARK)
+    named = {*message.mentions, *([message.reply_to_author_id] if answers_a_notice else [])}
+    for_other_agents = bool(named) and named <= policy.teammates
     return "in the home channel" if at_home and not for_other_agents else None
