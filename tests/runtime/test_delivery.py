@@ -92,7 +92,8 @@ def test_a_permanent_refusal_reaches_model_and_owner_and_blocks_no_other_chat(al
     assert "Missing Permissions" in alpha.model.wait_for("and here?").new_text
 
 
-def test_a_reply_loses_only_its_quote_without_read_message_history(alpha, discord):
+def test_a_reply_loses_only_its_quote_with_a_bad_id_or_without_read_message_history(alpha, discord):
+    assert "sent" in alpha.call("reply", chat_id=discord.dm("alpha"), text="unquoted", reply_to="0")
     quoted = discord.say(closed := discord.add_channel("no-history"), "hello")
     discord.deny(closed, alpha.id, "read_message_history")
     alpha.call("reply", chat_id=closed, text="an answer", reply_to=quoted.id)

@@ -43,6 +43,11 @@ def retrying() -> AsyncRetrying:
     return AsyncRetrying(retry=retry_if_exception_type(Unavailable), wait=wait_exponential(0.25, max=15))
 
 
+def _unmarked(text: str) -> str:
+    """The agent's words may begin with a gear too. Teammates would take them for a notice, and drop them."""
+    return text.replace(" ", "\u00a0", 1) if text.startswith(NOTICE_MARK) else text
+
+
 class Delivery:
     def __init__(self, runtime: "Runtime") -> None:
         self._runtime = runtime
@@ -56,14 +61,14 @@ class Delivery:
         # Chats that are not Discord's, by the PREFIX of the id `PREFIX:anything`.
         self.sinks: dict[str, Callable[[Chunk, list[Upload]], Awaitable[None]]] = {}
 
-    def post(self, post: Post, turn: "Turn | None" = None) -> int:
+    def post(self, post: Post, turn: "Turn | None" = None, *, is_notice: bool = False) -> int:
         """Store a post and return its id. A repeat of one from an earlier try at this turn is ignored."""
         digest = hashlib.sha256(repr((post.chat_id, post.text.strip(), post.files)).encode()).hexdigest()
         if known := (post.key and self._outbox.with_key(post.key)) or (
             turn and self._outbox.with_digest(digest, turn.earlier_tries)
         ):
             return known
-        bodies, files = self._render(post)
+        bodies, files = self._render(post, is_notice)
         post_id = self._outbox.add(
             post.chat_id, bodies, files, key=post.key, turn_id=turn.id if turn else None, digest=digest
         )
@@ -72,7 +77,7 @@ class Delivery:
 
     def notice(self, chat_id: str, text: str, **options: Any) -> int:
         """Counsel's own words, which wake no teammate. `options` are those of `Post`."""
-        return self.post(Post(chat_id, NOTICE_MARK + text, **options))
+        return self.post(Post(chat_id, NOTICE_MARK + text, **options), is_notice=True)
 
     def tell_owners(self, text: str, **options: Any) -> int:
         """A notice in the home channel that pings the owners."""
@@ -110,18 +115,19 @@ class Delivery:
         kinds = ["users", "everyone"] if pings.everyone else ["users"]
         return {"parse": kinds, "roles": list(pings.roles), "replied_user": False}
 
-    def _render(self, post: Post) -> tuple[list[Json], list[Upload]]:
-        is_notice = post.text.startswith(NOTICE_MARK)
+    def _render(self, post: Post, is_notice: bool) -> tuple[list[Json], list[Upload]]:
         for change in () if is_notice else self.text_filters:
             post = change(post)
         # A lone surrogate is valid in the model's JSON, and nowhere else.
         text = self._runtime.redactor.mask(post.text).encode(errors="replace").decode()
         files = list(post.files)
         if not is_snowflake(post.chat_id):
-            return [{"content": text, "components": post.components}], files
+            return [{"content": text if is_notice else _unmarked(text), "components": post.components}], files
         chunks, rest = split_at_most(text, CHUNKS_PER_POST)
         if is_notice:
             chunks[1:] = [NOTICE_MARK + chunk for chunk in chunks[1:]]
+        else:
+            chunks = list(map(_unmarked, chunks))
         for change_chunks in () if is_notice else self.chunk_filters:
             chunks = change_chunks(post, chunks)
         if rest:
@@ -199,7 +205,7 @@ class Delivery:
         try:
             sent = await rest.request("POST", path, channel_id=chunk.chat_id, json=chunk.body, files=files)
         except Refused as error:
-            if error.code != _MAY_NOT_QUOTE:
+            if error.code != _MAY_NOT_QUOTE and "message_reference" not in str(error):
                 raise
             plain = {key: value for key, value in chunk.body.items() if key != "message_reference"}
             sent = await rest.request("POST", path, channel_id=chunk.chat_id, json=plain, files=files)

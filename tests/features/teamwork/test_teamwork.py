@@ -64,6 +64,9 @@ def test_a_long_hand_off_arrives_whole_in_one_turn_also_by_catch_up(team, discor
     beta.wait_idle()
     assert (envelope["text"], beta.model.count) == (f"{text}\nover to @beta", 2)
 
+    alpha.call("reply", chat_id=alpha.channel, text="⚙️ Only looks like a notice, @beta")
+    beta.model.wait_for("Only looks like a notice")
+
     request = alpha.model.requests[0]
     guide = request.system[request.system.index("# Your team") :].partition("disagree.")[0]
     assert "- @beta: Finds the flaw.\n- @delta\n- @gamma: Runs the lab." in guide
