@@ -66,6 +66,16 @@ def test_an_edit_or_deletion_before_the_turn_takes_effect_even_while_down(alpha,
 
     assert alpha.said(alpha.channel) == ["echo: corrected", "echo: corrected again"]
 
+    mate = discord.add_person("mate", is_bot=True)
+    alpha.configure(teammates={"mate": mate})
+    alpha.reload()
+    discord.command(other := discord.add_channel("other"), "alpha", "pause").acknowledged()
+    forgotten, mistaken = discord.say(other, "look"), discord.say(other, f"{alpha.mention} test")
+    discord.edit(forgotten, f"{alpha.mention} look")
+    discord.edit(mistaken, f"<@{mate}> test")
+    alpha.wait_idle()
+    assert [entry["text"] for entry in alpha.control("queue")] == ["@alpha look"]
+
 
 def test_a_huge_photo_is_shrunk_and_a_corrupt_one_is_refused_with_a_reason(team, alpha):
     """They wait so long that their addresses expire."""

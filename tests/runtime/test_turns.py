@@ -1,5 +1,8 @@
 """From a message to its answer, through the real launcher and the real claude."""
 
+import os
+import signal
+
 from counsel.testing import Gate, reply, say, until, use
 
 
@@ -49,6 +52,14 @@ def test_final_text_is_posted_only_where_nobody_has_seen_the_answer(alpha):
 def test_a_turn_that_ends_with_nothing_gets_a_notice(alpha):
     alpha.model.default = say(" ")
     assert "without an answer" in alpha.ask("hello").text
+
+    alpha.model.will(reply("first answer"), gate := Gate(use("Bash", command="true")))
+    alpha.hear("first")
+    gate.wait()
+    joined = alpha.hear("joins after the answer")
+    until(lambda: (alpha.control("why", message_id=joined.id) or {}).get("state") == "claimed")
+    gate.open()
+    alpha.team.discord.wait_for("without an answer", after=joined.id)
 
 
 def test_a_message_that_arrives_during_a_turn_is_answered_without_a_third(alpha):
@@ -167,3 +178,10 @@ def test_a_background_command_outlasts_idle_sleep_and_reports_to_its_chat(team, 
 
     assert discord.wait_for("the build is done").chat_id == dm
     until(lambda: not alpha.claude_pids)
+
+    for cut_off in (lambda: os.kill(alpha.claude_pids[0], signal.SIGKILL), alpha.restart):
+        alpha.model.will(use("Bash", command="sleep 600", run_in_background=True), say("started"))
+        asked = alpha.ask("build again")
+        cut_off()
+        discord.wait_for("background work for this chat was cut off", alpha.channel, after=asked.id)
+    assert len(alpha.notices()) == 2

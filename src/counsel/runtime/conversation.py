@@ -58,7 +58,7 @@ class Conversation:
     def stop(self, reason: str, *, requeue: bool = False) -> bool:
         """End the turn, the process and its children, whatever state they are in. False if asleep."""
         was_busy = bool(self.turn or self.turns.background)
-        self.abort()
+        self.abort(reason)
         self.turns.stop(reason, requeue=requeue)
         return was_busy
 
@@ -71,11 +71,12 @@ class Conversation:
         self._wants_sleep = self.is_awake
         self.poke()
 
-    def abort(self) -> None:
+    def abort(self, reason: str) -> None:
         if self.session:
             self.session.abort()
             self._aborted, self.session = self.session, None
             self.turns.background.clear()
+            self._runtime.background_work.lose(self.key, reason)
         self.poke()
 
     async def run(self) -> None:

@@ -41,7 +41,7 @@ class History:
         self._update(unreported=self._stored.get("unreported", 0) + change)
         return change
 
-    def account(self, result: Result) -> float:
+    def account(self, result: Result, *, is_command: bool = False) -> float:
         """What this result cost beyond its estimates. It is negative if they were too high."""
         earlier = [Totals(*item) for item in self._stored.get("totals", [])]
         if self._counted is None:
@@ -53,7 +53,8 @@ class History:
         cut_off = self._stored.get("unreported", 0) - estimated
         self._estimates.clear()
         self._update(totals=[*earlier, result.totals][-_PROCESSES_REMEMBERED:], unreported=0)
-        if not result.fault and self.is_fresh:
+        # `/compact` succeeds in an empty session too, and leaves it empty.
+        if not (result.fault or is_command) and self.is_fresh:
             self._update(has_turns=True, fallback=None)
         return correction(cost, estimated, cut_off)
 

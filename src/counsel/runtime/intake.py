@@ -21,7 +21,7 @@ from counsel.core.types import Json, Message, Wake
 from counsel.runtime.catch_up import CatchUp
 from counsel.runtime.delivery import retrying
 from counsel.runtime.events import CaughtUp, MessageSeen
-from counsel.store.inbox import State
+from counsel.store.inbox import Entry, State
 
 if TYPE_CHECKING:
     from counsel.runtime.runtime import Runtime
@@ -61,6 +61,7 @@ class Intake:
             self.is_catching_up = True
             await self._runtime.gateway.connected.wait()
             await self.catch_up.run()
+            await self.drop_unlisted()
             self.is_catching_up = False
             self._runtime.events.emit(CaughtUp())
             self._runtime.poke()
@@ -86,8 +87,9 @@ class Intake:
         except (KeyError, TypeError, AttributeError, ValueError):
             log("bug", "Cannot read a message", logging.ERROR, trace=True, message_id=payload["id"])
             return None
-        roles_unknown = policy.roles and not message.author_roles and not message.is_bot
-        if roles_unknown and policy.sender(message) is Sender.STRANGER:
+        may_be_listed = policy.roles and policy.sender(message) is Sender.STRANGER
+        may_approve = runtime.config.agent.approvers and message.reply_to_author_id == policy.bot_id
+        if (may_be_listed or may_approve) and not message.author_roles and not message.is_bot:
             return replace(message, author_roles=await runtime.directory.roles_of(message.author_id))
         return message
 
@@ -125,7 +127,10 @@ class Intake:
         if (message := await self.read(payload)) and (
             payload.get("edited_timestamp") or payload.get("embeds")
         ):
-            fresh = wake_for(message, self.judge(message))
+            verdict = self.judge(message)
+            fresh = wake_for(message, verdict)
+            if payload.get("edited_timestamp") and self._readdress(entry, message, verdict):
+                return
             meta = {key: value for key, value in entry.wake.meta.items() if key != "attachments"} | fresh.meta
             self._runtime.inbox.rewrite(
                 replace(entry.wake, text=fresh.text, meta=meta, attachments=fresh.attachments)
@@ -135,6 +140,30 @@ class Intake:
         inbox = self._runtime.inbox
         if (entry := inbox.get(message_id)) and inbox.rewrite(replace(entry.wake, text="", attachments=())):
             inbox.settle([entry], State.DROPPED, "deleted before its turn")
+
+    async def drop_unlisted(self) -> None:
+        """What somebody sent before they lost their access must not run after it."""
+        runtime = self._runtime
+        for entry in runtime.inbox.in_state(State.WAITING):
+            wake, in_dm = entry.wake, entry.wake.meta.get("chat") == "DM"
+            sender = wake.user_id if wake.cause == "person" and wake.key == wake.message_id else None
+            if sender and await runtime.standing(sender, in_dm=in_dm) is Sender.STRANGER:
+                runtime.inbox.drop([entry], "the sender is no longer listed under `allow`")
+
+    def _readdress(self, entry: Entry, message: Message, verdict: Verdict) -> bool:
+        """True if a person's edit has added a forgotten mention, or has put a teammate's in its place."""
+        runtime = self._runtime
+        if entry.state is State.OVERHEARD and wake_for(message, verdict).addressed:
+            with runtime.db.transaction():
+                runtime.inbox.forget_overheard(entry)
+                self._wake(message, verdict)
+            return True
+        is_for_teammate = verdict.action is Action.OVERHEAR and runtime.config.policy.teammates & {
+            *message.mentions
+        }
+        if is_for_teammate and not message.is_bot:
+            return bool(runtime.inbox.drop([entry], "edited before its turn, to address another agent"))
+        return False
 
     def _wake(self, message: Message, verdict: Verdict) -> None:
         runtime, sent = self._runtime, clock.time_of(message.id)

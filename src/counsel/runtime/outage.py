@@ -8,6 +8,7 @@ from counsel.core import clock, faults
 from counsel.core.faults import Fault
 from counsel.core.log import log
 from counsel.core.types import Hold, Json, Wake
+from counsel.store.inbox import State
 
 if TYPE_CHECKING:
     from counsel.runtime.runtime import Runtime
@@ -24,12 +25,13 @@ class Outage:
 
     def record(self, fault: Fault, chat_id: str | None) -> None:
         now, runtime = clock.now(), self._runtime
-        earlier = self._current or {"began": now, "failures": 0}
+        earlier = self._ongoing() or {"began": now, "failures": 0}
         failures = earlier["failures"] + 1
         self._save(
             {
                 "began": earlier["began"],
                 "failures": failures,
+                "failed_at": now,
                 "kind": fault.kind,
                 "until": faults.retry_at(fault, failures, now),
                 "is_stated": fault.resets_at is not None,
@@ -60,6 +62,14 @@ class Outage:
         if is_over:
             return None
         return replace(self._hold(), notice="") if wake.is_quiet else self._hold()
+
+    def _ongoing(self) -> Json | None:
+        """None if all that it held has left the queue: no turn was tried since, so it may have been over."""
+        inbox, outage = self._runtime.inbox, self._current
+        if outage is None or (oldest := inbox.oldest_waiting()) is None:
+            return outage
+        oldest = min([oldest, *(entry.created_at for entry in inbox.in_state(State.CLAIMED))])
+        return outage if oldest <= outage.get("failed_at", oldest) else None
 
     def _hold(self) -> Hold:
         assert self._current and self.problem

@@ -81,7 +81,7 @@ class Prompts:
                 parts += await provide(turn, wakes)
             except Exception:
                 log("bug", "A context provider failed", logging.ERROR, trace=True)
-        parts += map(note, runtime.take_notes_for_model())
+        parts += map(note, runtime.take_notes_for_model(turn.conversation))
         if any(entry.deliveries > 1 for entry in entries):
             parts.append(note(self._what_was_done(turn)))
         envelopes = (envelope(w, redelivered=e.deliveries > 1) for w, e in zip(wakes, entries, strict=True))

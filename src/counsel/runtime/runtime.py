@@ -22,6 +22,7 @@ from counsel.core.log import log
 from counsel.core.redaction import Redactor
 from counsel.core.routing import Sender
 from counsel.core.types import MAIN_CONVERSATION, Chat, Hold, Json, Wake, is_snowflake
+from counsel.runtime.background_work import BackgroundWork
 from counsel.runtime.conversation import Conversation
 from counsel.runtime.delivery import Delivery, retrying
 from counsel.runtime.events import EntryChanged, Events, GatewayEvent, Ready, Reloaded
@@ -42,6 +43,7 @@ Job = Coroutine[Any, Any, Any]
 ClaudeHook = Callable[[Conversation, Json], Awaitable[Json | None]]
 PermissionCheck = Callable[[Conversation, PermissionRequest], Awaitable[Decision | None]]
 
+_NOTES = "notes_for_model"
 _MOST_NOTES = 20
 
 
@@ -63,6 +65,7 @@ class Runtime:
         self.delivery = Delivery(self)
         self.prompts = Prompts(self)
         self.outage = Outage(self)
+        self.background_work = BackgroundWork(self)
         self.conversations: dict[str, Conversation] = {}
         self.is_stopping = False
         self._tasks: asyncio.TaskGroup | None = None
@@ -174,14 +177,18 @@ class Runtime:
         log("fault", problem, logging.ERROR)
         self.db.put("last_error", {"at": clock.now(), "text": self.redactor.mask(problem)[:500]})
 
-    def tell_model(self, text: str) -> None:
-        """A note that goes along with the next wake, and causes none."""
-        notes = [note for note in self.db.get("notes_for_model", []) if note != text]
-        self.db.put("notes_for_model", [*notes, text][-_MOST_NOTES:])
+    def tell_model(self, text: str, conversation: str | None = None) -> None:
+        """A note that goes along with the next wake, of that conversation or of any, and causes none."""
+        key = f"{_NOTES}:{conversation}" if conversation else _NOTES
+        notes = [note for note in self.db.get(key, []) if note != text]
+        self.db.put(key, [*notes, text][-_MOST_NOTES:])
 
-    def take_notes_for_model(self) -> list[str]:
-        if notes := list(self.db.get("notes_for_model", [])):
-            self.db.put("notes_for_model", None)
+    def take_notes_for_model(self, conversation: str) -> list[str]:
+        notes: list[str] = []
+        for key in (_NOTES, f"{_NOTES}:{conversation}"):
+            if found := self.db.get(key):
+                notes += found
+                self.db.put(key, None)
         return notes
 
     def tell_held(self, chat_id: str, hold: Hold) -> None:
@@ -208,6 +215,7 @@ class Runtime:
         self.redactor.add(config.secrets.values())
         self.outage.try_now()
         self.events.emit(Reloaded())
+        self.background(self.intake.drop_unlisted())
         self.poke()
 
     async def run(self) -> None:
@@ -235,6 +243,7 @@ class Runtime:
     def _recover(self) -> None:
         with self.db.transaction():
             self.turns.end_abandoned()
+            self.background_work.lose_all("I was restarted")
             abandoned = self.inbox.in_state(State.CLAIMED)
             self.set_aside_if_fatal(self.inbox.release(abandoned, "the launcher died", crashed=True))
         self.outage.try_now()

@@ -26,6 +26,7 @@ class Turn:
     data: Json = field(default_factory=dict)  # for features, each under its own name
 
     has_answered: bool = False  # it sent something here since the last message
+    chunks_before_asked: int = 0  # those that it posted before the last message, which they do not answer
     has_worked_since: bool = False
     is_concluded: bool = False  # what it says from here on is not an answer
     last_reply: str = ""

@@ -81,7 +81,7 @@ class Turns:
     def fail(self, fault: Fault) -> None:
         """Put the turn's entries back. A new process takes them, since this one may hold queued copies."""
         runtime, history, turn = self._runtime, self._conversation.history, self.current
-        self._conversation.abort()
+        self._conversation.abort("Claude failed")
         if turn is None:
             runtime.report(f"Claude ended between turns: {fault.detail}")
             return
@@ -96,7 +96,9 @@ class Turns:
             elif fault.kind in faults.SPOILS_THE_SESSION and is_last_try and not history.is_fresh:
                 log("fault", f"Leaving the session {history.session_id}", logging.WARNING)
                 history.forget(keep_as_fallback=True)
-                runtime.tell_model("The API refused your earlier history, so this session is new. Say so.")
+                runtime.tell_model(
+                    "The API refused your earlier history, so this session is new. Say so.", turn.conversation
+                )
             self._end(turn, "failed", fault)
 
     def check_for_stall(self) -> float:
@@ -132,6 +134,7 @@ class Turns:
                 if origin := self.current or self._origin:
                     self._task_origins |= dict.fromkeys(ids - self.background, origin)
                 self.background, self._task_ended = set(ids), time.monotonic()
+                self._record_background()
                 self._conversation.poke()
             case claude.TaskFinished(task_id):
                 self._origin = self._task_origins.pop(task_id, self._origin)
@@ -145,6 +148,7 @@ class Turns:
         match event:
             case claude.Consumed(message_id) if message_id in turn.pending:
                 turn.asked_again()
+                turn.chunks_before_asked = len(self._runtime.outbox.of_turns([turn.id]))
             case claude.ToolUsed(tool_id, name, arguments):
                 turn.open_tools.add(tool_id)
                 ours = self._runtime.tools.get(name.removeprefix(MCP_PREFIX)) if MCP_PREFIX in name else None
@@ -164,7 +168,8 @@ class Turns:
     def _on_result(self, turn: Turn, result: claude.Result) -> None:
         runtime = self._runtime
         with runtime.db.transaction():
-            self._spend(self._conversation.history.account(result))
+            is_command = any(wake.is_command for wake in turn.wakes)
+            self._spend(self._conversation.history.account(result, is_command=is_command))
             if result.fault:
                 self.fail(result.fault)
                 return
@@ -193,10 +198,17 @@ class Turns:
     def _never_go_silent(self, turn: Turn, consumed: list[Entry]) -> None:
         asked = [entry.wake for entry in consumed if entry.wake.addressed]
         if asked and not turn.has_answered:
-            sent = self._runtime.outbox.of_turns({turn.id, *turn.earlier_tries})
+            of_turns = self._runtime.outbox.of_turns
+            sent = of_turns(turn.earlier_tries) + of_turns([turn.id])[turn.chunks_before_asked :]
             if not any(chunk.chat_id == turn.chat_id for chunk in sent):
                 text = "I read this, but ended my turn without an answer. Ask again if you need one."
                 self._runtime.delivery.notice(turn.chat_id, text, reply_to=asked[-1].message_id)
+
+    def _record_background(self) -> None:
+        """A running turn's own tasks are left out: if it is cut off, its chat hears of that."""
+        origins = filter(None, map(self._task_origins.get, self.background))
+        chat_ids = {turn.chat_id for turn in origins if turn.addressed and turn is not self.current}
+        self._runtime.background_work.record(self._conversation.key, chat_ids)
 
     def _begin(self, chat_id: str, cause: str) -> Turn:
         key = self._conversation.key
@@ -214,6 +226,7 @@ class Turns:
 
     def _end(self, turn: Turn, outcome: str, fault: Fault | None = None) -> None:
         self.current, self.idle_since = None, time.monotonic()
+        self._record_background()
         if self._task_ended < turn.started:
             self._origin = turn
         self._runtime.turns.end(turn.id, f"failed: {fault.kind}" if fault else outcome, turn.cost_usd)

@@ -124,6 +124,10 @@ class Inbox:
                 self.rewrite(replace(old.wake, text="", meta={}, attachments=()))
                 self.settle([old], State.DROPPED, "newer talk took its place before the agent was addressed")
 
+    def forget_overheard(self, entry: Entry) -> None:
+        """So that its key can be stored again."""
+        self._db.execute("DELETE FROM inbox WHERE id = ? AND state = 'overheard'", entry.id)
+
     def prune(self, before: float) -> None:
         self._db.execute(
             "DELETE FROM inbox WHERE created_at < ? AND state NOT IN ('waiting', 'claimed')", before

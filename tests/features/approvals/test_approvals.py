@@ -75,6 +75,12 @@ def test_only_approvers_answer_and_always_saves_a_narrow_rule_that_can_be_revoke
     assert "already" in discord.click(last, "Allow once").text
     assert (alpha.status()["approvals"], lines_in(alpha, "log")) == ([], 3)
 
+    alpha.model.will(bash(append))
+    overnight = request_for(discord, append, alpha.hear("once more"))
+    alpha.stop()
+    discord.say(desk, "no", by=approver, reply_to=overnight.id)  # history does not carry their role
+    assert alpha.start().status()["approvals"] == []
+
 
 def test_a_request_waits_all_night_and_a_click_after_a_restart_permits_that_call_once(team, discord):
     alpha = team.add("alpha", permissions={"mode": "ask"}).start()

@@ -1,6 +1,6 @@
 """The slash command, and the team's halt."""
 
-from counsel.testing import hang, until, use
+from counsel.testing import fail, hang, until, use
 from counsel.testing.processes import descendants, is_alive
 
 
@@ -30,10 +30,13 @@ def test_commands_work_while_the_model_hangs_and_the_next_message_is_answered(al
 
     assert "not a model name" in run("model", name="--help me")
     assert "`haiku`" in run("model", name="Haiku")
-    assert "fresh conversation" in run("new")
+    alpha.call("remember", text="Staging is on port 5433", scope="shared")
+    assert "Paused" in run("pause") and "later" in run("compact")
+    assert "fresh conversation" in run("new") and "Resumed" in run("resume")
+    discord.wait_for("Nothing was compacted")
     alpha.restart().ask("third")
     request = alpha.model.requests[-1]
-    assert "haiku" in request.body["model"]
+    assert "haiku" in request.body["model"] and "port 5433" in request.text
     assert "Earlier talk" not in request.text and "second" not in request.text
     alpha.configure(model="sonnet", threads="separate")
     alpha.reload()
@@ -60,6 +63,17 @@ def test_a_pause_outlives_a_restart_and_only_an_owner_ends_it(team, discord):
     assert "Resumed" in discord.click(notice, "Resume").text
     discord.wait_for("echo: two")
     assert sum("I was paused" in text for text in alpha.notices()) == 1
+
+
+def test_stop_in_an_outage_tells_whoever_waited_and_the_next_outage_is_told_too(team, discord):
+    listed = discord.add_person("listed")
+    alpha = team.add("alpha", allow={"users": [listed]}).start()
+    alpha.model.default = fail(402, "billing_error")
+    alpha.hear("one", by=listed)
+    discord.wait_for("out of credit")
+    assert discord.command(discord.dm("alpha"), "alpha", "stop").text == "Stopped."
+    discord.wait_for("I did not finish this: stopped by owner", alpha.channel)
+    discord.wait_for("out of credit", after=alpha.hear("two", by=listed).id)
 
 
 def test_stop_all_halts_running_and_stopped_agents_until_the_team_is_resumed(team, discord):

@@ -6,6 +6,7 @@ import re
 import pytest
 
 from counsel.core.errors import CounselError
+from counsel.testing import say, use
 
 
 def ask_to_pair(discord, name):
@@ -27,6 +28,15 @@ def test_people_are_allowed_by_user_and_by_role_in_channels_dms_and_catch_up(tea
         assert state_of(alpha, alpha.hear("hello", by=person)) == state
         assert state_of(alpha, discord.say(discord.dm("alpha", person), "hello", by=person)) == state
     assert alpha.posts(discord.dm("alpha", eve)) == []
+
+    discord.command(alpha.channel, "alpha", "pause").acknowledged()
+    held = [alpha.hear("held", by=person) for person in (ada, bob)]
+    alpha.wait_idle()
+    alpha.configure(allow={"roles": [staff]})
+    alpha.reload()
+    discord.command(alpha.channel, "alpha", "resume").acknowledged()
+    discord.wait_for("echo: held")
+    assert [state_of(alpha, message) for message in held] == ["dropped", "done"]
 
     alpha.stop()
     missed = alpha.hear("while you were down", by=bob)
@@ -57,6 +67,12 @@ def test_only_an_owner_pairs_a_stranger_for_dms_until_it_is_revoked(team, discor
     assert "let me in" not in alpha.model.requests[0].text
     assert alpha.call("typing", chat_id=dm) == "typing"
     assert state_of(alpha, alpha.hear("in the server too?", by=ada)) == "dropped"
+
+    options = [{"label": label, "description": label} for label in ("Tea", "Milk")]
+    question = {"question": "Which?", "header": "Pick", "options": options, "multiSelect": False}
+    alpha.model.will(use("AskUserQuestion", questions=[question]), say("Poured."))
+    discord.say(dm, "ask me", by=ada)
+    assert "answered: Tea" in discord.click(discord.wait_for("Which?"), "Tea", by=ada).text
 
     overview = discord.command(alpha.channel, "alpha", "pairing").message
     assert "no longer paired" in discord.click(overview, "Revoke ada").text

@@ -1,4 +1,4 @@
-from counsel.testing import Gate, until
+from counsel.testing import Gate, hang, until
 
 
 def test_each_thread_has_its_own_session_and_only_so_many_are_awake(team, discord):
@@ -23,3 +23,13 @@ def test_each_thread_has_its_own_session_and_only_so_many_are_awake(team, discor
     history = alpha.model.wait_for("once more").text
     assert ("quince" in history, "medlar" in history, "does not wait" in history) == (True, False, False)
     discord.wait_for("echo: once more", first)
+
+    alpha.wait_idle()
+    alpha.model.will(hang())
+    discord.say(first, "this hangs")
+    alpha.model.wait_for("this hangs")
+    assert discord.command(first, "alpha", "stop").text == "Stopped."
+    alpha.ask("elsewhere")
+    discord.say(first, "back here")
+    told = ["was cut off" in alpha.model.wait_for(text).text for text in (">elsewhere<", "back here")]
+    assert told == [False, True]

@@ -47,7 +47,7 @@ class Answers:
         desk, person = self._desk, Person(click.user_id, click.user_name)
         request_id, part_text, choice = click.argument.split(":")
         roles = click.roles or await self._runtime.directory.roles_of(person.id)
-        sender = await self._runtime.standing(person.id, roles)
+        sender = await self._runtime.standing(person.id, roles, in_dm="guild_id" not in click.raw)
         request, part = desk.requests.open_with(request_id), int(part_text)
         if request is None or part not in request.open_parts:
             raise CounselError("This has been answered or withdrawn already.")

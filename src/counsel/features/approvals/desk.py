@@ -245,7 +245,8 @@ class Desk:
     async def _expire(self, request_id: str, _data: Json) -> None:
         if (request := self.requests.open_with(request_id)) and request.conversation:
             self._runtime.tell_model(
-                f"Nobody answered your request, and it expired: {cards.summary(request)}"
+                f"Nobody answered your request, and it expired: {cards.summary(request)}",
+                request.conversation,
             )
         self.withdraw(request_id, f"nobody answered in {EXPIRES_AFTER // DAY} days")
 

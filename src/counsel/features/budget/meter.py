@@ -100,8 +100,10 @@ class Meter:
             runtime.tell_held(chat_id, hold)
             return
         reason = hold.reason if hold else "it went past `budget.turn_usd`"
+        if turn is None:
+            runtime.background_work.record(key, set())  # the notice below tells of it
         conversation.stop(reason)
-        runtime.tell_model(f"Your last work was cut off, because {reason}. Go on only if asked.")
+        runtime.tell_model(f"Your last work was cut off, because {reason}. Go on only if asked.", key)
         runtime.delivery.notice(
             chat_id, f"I stopped {what} at {cost}, because {reason}. Tell me to go on if it is worth more."
         )

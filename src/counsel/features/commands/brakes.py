@@ -45,6 +45,7 @@ class Brakes:
         # Between two tries at a failing turn, nothing runs, and its messages wait.
         between_tries = [] if here else [e for e in runtime.inbox.in_state(State.WAITING) if e.deliveries]
         runtime.inbox.drop(between_tries, reason)
+        _tell_others(runtime, [entry.wake for entry in between_tries], reason, interaction.user_id)
         runtime.outage.try_now()
         runtime.poke()
         text = "Stopped." if stopped or between_tries else "Nothing was running."
@@ -121,6 +122,12 @@ def cut_off(runtime: Runtime, conversation: Conversation, reason: str, by: str |
     """Anyone else who waits for the turn's answer is told why none comes."""
     turn = conversation.turn
     if conversation.stop(reason):
-        runtime.tell_model(f"Your last turn was cut off ({reason}). Do not take it up again unless asked.")
-    if turn and any(wake.addressed and (by is None or wake.user_id != by) for wake in turn.wakes):
-        runtime.delivery.notice(turn.chat_id, f"I did not finish this: {reason}.")
+        note = f"Your last turn was cut off ({reason}). Do not take it up again unless asked."
+        runtime.tell_model(note, conversation.key)
+    if turn:
+        _tell_others(runtime, turn.wakes, reason, by)
+
+
+def _tell_others(runtime: Runtime, wakes: list[Wake], reason: str, by: str | None) -> None:
+    for chat_id in {wake.chat_id for wake in wakes if wake.addressed and (by is None or wake.user_id != by)}:
+        runtime.delivery.notice(chat_id, f"I did not finish this: {reason}.")
