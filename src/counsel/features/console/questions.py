@@ -105,7 +105,8 @@ class Questions:
         if buttons := chunk.body["components"]:
             home = runtime.config.agent.home_channel
             key = f"{_PREFIX}:{chunk.id}"
-            runtime.delivery.post(Post(home, text, files=tuple(files), components=tuple(buttons), key=key))
+            post = Post(home, text, files=tuple(files), components=tuple(buttons), key=key)
+            runtime.delivery.post(post, is_notice=text.startswith(NOTICE_MARK))
             notices = ["That has buttons, so it is posted in the home channel too."]
         if (question := self._open.get(chunk.chat_id)) is None:
             log("ask", f"Said after its `counselctl ask` had ended: {text}", chat_id=chunk.chat_id)
