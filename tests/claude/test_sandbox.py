@@ -112,9 +112,7 @@ def run_confined(command, read, **policy):
 def test_it_holds_at_the_landlock_abi_of_debian_12(tmp_path):
     for name in ("open", "closed"):
         (tmp_path / name).write_text(name)
-    done = run_confined(
-        tmp_path, f"cd {tmp_path}; cat open closed; echo x > open", [tmp_path / "open"], abi=2
-    )
+    done = run_confined(f"cd {tmp_path}; cat open closed; echo x > open", [tmp_path / "open"], abi=2)
     assert (done.stdout, done.stderr.count("Permission denied")) == ("open", 2)
 
 

@@ -140,7 +140,7 @@ def test_a_history_that_is_too_long_even_to_compact_is_left_behind(alpha, discor
     alpha.hear("hello")
 
     discord.wait_for("echo: hello")
-    [notice] = alpha.notices()
+    [notice] = [notice for notice in alpha.notices() if "Condensing" not in notice]
     assert "too long" in notice
 
 

@@ -60,14 +60,15 @@ class ControlServer:
     async def run(self) -> None:
         self._path.parent.mkdir(parents=True, exist_ok=True)
         self._path.unlink(missing_ok=True)
+        # From Python 3.13, close() unlinks the address, so that must still lead to the socket.
         with short_address(self._path) as address:
             server = await asyncio.start_unix_server(self._serve, address, limit=LONGEST_REQUEST)
-        self._path.chmod(0o666 if self._system else 0o600)
-        try:
-            await asyncio.Event().wait()
-        finally:
-            server.close()
-            self._path.unlink(missing_ok=True)
+            self._path.chmod(0o666 if self._system else 0o600)
+            try:
+                await asyncio.Event().wait()
+            finally:
+                server.close()
+                self._path.unlink(missing_ok=True)
 
     async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         with suppress(ConnectionError, asyncio.CancelledError):
