@@ -49,6 +49,11 @@ def test_a_launcher_on_its_database_and_memory_gives_the_same_answers(release, t
     alpha = team.add("alpha", **AGENT_KEYS)
     alpha.dirs.private.mkdir(parents=True)
     shutil.copy(release / "state.db", alpha.dirs.database)
+    with closing(sqlite3.connect(alpha.dirs.database)) as database:
+        rows = database.execute("SELECT json_extract(wake, '$.user_id') FROM inbox WHERE state = 'waiting'")
+        senders = [sender for (sender,) in rows if sender]
+    # This Discord's owner has another id, and what an unlisted person sent is dropped.
+    alpha.configure(allow=AGENT_KEYS["allow"] | {"users": senders})
     subprocess.run(["git", "clone", "--quiet", release / "memory.bundle", team.paths.memory], check=True)
     alpha.start()
 
