@@ -30,6 +30,7 @@ triggers:
   - {key: lost, event: role_remove, role_id: "ROPE", action: give}
   - {key: left, event: member_leave, action: bye}
 """
+COUNT = {"key": "count", "kind": "counter_add", "params": {"name": "roles"}}
 
 
 def test_members_set_triggers_off_and_their_text_stays_text(team, alpha, discord):
@@ -84,6 +85,12 @@ def test_role_triggers_that_undo_each_other_come_to_an_end(alpha, discord):
     ]
     assert alpha.outcomes("triggers/got", 2) == ["done", "done"]
     assert alpha.roles_of(member) == {other}
+
+    alpha.load({"triggers": [{"key": "any", "event": "role_add", "action": "count"}], "actions": [COUNT]})
+    collector = discord.add_person("bob")
+    for number in range(21):
+        alpha.give(collector, discord.add_role(f"r{number}"))
+    assert [outcome[:4] for outcome in alpha.outcomes("triggers/any", 21)] == ["done"] * 20 + ["stop"]
 
     with discord.backend() as backend:
         backend.remove_member(int(discord.server_id), int(member))
