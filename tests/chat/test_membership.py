@@ -23,3 +23,10 @@ def test_a_kicked_bot_says_so_and_works_again_once_it_is_invited(alpha, discord)
     later = discord.add_channel("later")
     assert alpha.ask(f"see <#{later}>").text == f"echo: see #later ({later})"
     assert alpha.status()["healthy"]
+
+
+def test_an_event_that_discord_py_cannot_read_stops_nothing(alpha, discord):
+    with discord.backend() as backend:
+        backend.emit("CHANNEL_UPDATE", {"id": alpha.channel, "guild_id": discord.server_id, "type": 0})
+    assert alpha.ask("still there?").text == "echo: still there?"
+    assert "cannot read a CHANNEL_UPDATE" in alpha.log

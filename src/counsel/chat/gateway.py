@@ -6,6 +6,7 @@ import logging
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from functools import partial
 from typing import Literal
 
 import discord
@@ -32,6 +33,14 @@ class _NewSessionNeeded(Exception):
     """Every IDENTIFY must pass the check of the daily budget, so discord.py may not send its own."""
 
 
+def _parse_or_skip(event: str, parse: Callable[[Json], None], data: Json) -> None:
+    """Discord changes its payloads without notice. A stale name is better than a crash."""
+    try:
+        parse(data)
+    except Exception as error:
+        log("discord", f"discord.py cannot read a {event} event: {error!r}", logging.WARNING)
+
+
 class _Client(discord.Client):
     def __init__(self, on_frame: Callable[[Json], None], on_drop: Callable[[], None], members: bool) -> None:
         intents = discord.Intents(
@@ -48,6 +57,13 @@ class _Client(discord.Client):
         self._on_frame = on_frame
         self._on_drop = on_drop
         self._identified = False
+        # Messages and clicks are read from the frames. discord.py only keeps the server's structure.
+        parsers = self._connection.parsers
+        for event in list(parsers):
+            if event.startswith(("MESSAGE_", "INTERACTION_")):
+                del parsers[event]
+            elif event not in ("READY", "GUILD_CREATE"):
+                parsers[event] = partial(_parse_or_skip, event, parsers[event])
 
     async def before_identify_hook(self, shard_id: int | None, *, initial: bool = False) -> None:
         if self._identified:
