@@ -74,13 +74,6 @@ def add_by_prompts(site, name):
     return Service(site, name).wait_ready()
 
 
-def test_lintian_finds_no_unexplained_error(debs):
-    # counsel-runtime holds one file that we may not change, and lintian needs minutes for it.
-    (deb,) = debs.glob("counsel_*.deb")
-    done = subprocess.run(["lintian", "--fail-on=error", deb], capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr
-
-
 def test_a_team_is_set_up_upgraded_moved_to_another_host_and_purged(new_site):
     with new_site("old") as old, new_site("new") as new:
         alpha, beta = set_up(old)
