@@ -38,6 +38,7 @@ def test_the_plugin_is_valid_and_gives_claude_code_the_tools_and_the_skill(team)
     team.env["CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC"] = "1"
     script = team.model["person"]
     env = team.env | {"ANTHROPIC_BASE_URL": team.model.url("person"), "ANTHROPIC_API_KEY": DUMMY_KEY}
+    env["CLAUDE_CODE_MCP_STARTUP_WAIT_MS"] = "60000"  # or on a busy machine -p begins without the server
     del env["COUNSEL_HOME"]  # the plugin must bring it along
 
     def claude(*arguments, **more):
