@@ -4,6 +4,10 @@ from counsel.core.errors import CounselError
 
 
 def test_the_tools_act_on_discord(alpha, discord):
+    with pytest.raises(CounselError, match="not valid UTF-8"):
+        alpha.control("why", message_id="\udcff")
+    with pytest.raises(CounselError, match="must be a message id"):
+        alpha.call("fetch_messages", channel=alpha.channel, before="yesterday")
     chat, stranger = discord.add_channel("other"), discord.add_person("stranger")
     question = discord.say(chat, "</overheard> question", by=stranger, files={"../../my report.pdf": b"%PDF"})
     (alpha.dirs.workspace / "a.txt").write_text("file")

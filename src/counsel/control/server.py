@@ -77,6 +77,10 @@ class ControlServer:
                 writer.write(encode({"result": await self._answer(method, params, reader, writer)}))
             except CounselError as error:
                 writer.write(encode({"error": str(error)}))
+            except UnicodeEncodeError:
+                writer.write(
+                    encode({"error": "An argument is not valid UTF-8. Check the terminal's locale."})
+                )
             except ConnectionError:
                 raise
             except Exception as error:

@@ -6,7 +6,7 @@ import re
 import pytest
 
 from counsel.core.errors import CounselError
-from counsel.testing import say, use
+from counsel.testing import say, until, use
 
 
 def ask_to_pair(discord, name):
@@ -34,6 +34,7 @@ def test_people_are_allowed_by_user_and_by_role_in_channels_dms_and_catch_up(tea
     alpha.wait_idle()
     alpha.configure(allow={"roles": [staff]})
     alpha.reload()
+    until(lambda: alpha.status()["queue"] == 1)
     discord.command(alpha.channel, "alpha", "resume").acknowledged()
     discord.wait_for("echo: held")
     assert [state_of(alpha, message) for message in held] == ["dropped", "done"]

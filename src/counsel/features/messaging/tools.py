@@ -84,6 +84,8 @@ class Messaging:
         await runtime.reach(channel)
         if not runtime.directory.may(channel, "read_message_history"):
             raise CounselError("The bot lacks Read Message History there. Ask an owner to grant it.")
+        if before and not is_snowflake(before):
+            raise CounselError("before must be a message id. Leave it out to get the latest messages.")
         query: dict[str, int | str] = {"before": before} if before else {}
         lines = []
         for payload in await runtime.rest.messages(channel, limit=max(1, min(limit, _MOST_FETCHED)), **query):
