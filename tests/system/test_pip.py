@@ -54,10 +54,11 @@ def test_a_git_url_in_pipx_runs_an_agent_as_a_user_unit(machine, stand_ins):
     site.run("cp -r /mnt/source clone; pipx install 'counsel @ git+file://localhost/home/ada/clone'")
     site.run("rm -rf clone")
     assert "Use sudo" in machine.try_run("counselctl install", "ada").stdout
-    # Without polkit, only root may turn lingering on.
-    assert "sudo loginctl enable-linger ada" in machine.try_run("counselctl install --user", "ada").stdout
+    # logind answers only processes in the machine's cgroups. As after `su`, this one has no XDG_RUNTIME_DIR.
+    install = "systemd-run --quiet --wait --pipe --uid=ada /home/ada/.local/bin/counselctl install --user"
+    assert "sudo loginctl enable-linger ada" in machine.try_run(install).stdout  # without polkit
     machine.apt_install("polkitd")
-    site.run("env -u XDG_RUNTIME_DIR counselctl install --user")  # as after `su`
+    machine.run(install)
     assert machine.run("loginctl show-user ada --value --property=Linger") == "yes"
 
     beta = site.add("beta")
