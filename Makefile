@@ -42,7 +42,7 @@ lock: $(READY)
 
 # Set-up reads no input, so that what is piped to `make demo` reaches the demo.
 $(READY): requirements/dev.txt pyproject.toml
-	@echo "Setting up .venv (once; about 250 MB to download)" >&2
+	@echo "Setting up .venv (once; about 250 MB to download, and a minute or two without output)" >&2
 	@test -x $(BIN)/pip || $(PYTHON) -m venv .venv </dev/null
 	@$(BIN)/pip install --quiet --use-pep517 --require-hashes -r requirements/dev.txt </dev/null
 	@$(BIN)/pip install --quiet --no-deps --no-build-isolation --editable . </dev/null

@@ -10,46 +10,26 @@ import os
 import signal
 import sys
 from contextlib import suppress
+from types import ModuleType
 from typing import Any, NoReturn
-
-from landlockpy import AccessFS, AccessNet, Ruleset, Scope, fs_for_abi
-from landlockpy.flags import LATEST_ABI
 
 PID_LINE = "counsel-wrapper-pid "
 
 _SET_PDEATHSIG, _SET_CHILD_SUBREAPER = 1, 36
-_CAPABILITY_VERSION_3 = 0x20080522
 _GRACE_SECONDS = 1
 _FROM_THE_SDK = ("CLAUDE_CODE_ENTRYPOINT", "CLAUDE_AGENT_SDK_VERSION", "CLAUDE_CODE_SDK_READS_SESSION_STATE")
-
-_READ = AccessFS.EXECUTE | AccessFS.READ_FILE | AccessFS.READ_DIR | AccessFS.RESOLVE_UNIX
-_WRITE = fs_for_abi(LATEST_ABI) & ~(AccessFS.MAKE_CHAR | AccessFS.MAKE_BLOCK)
-_ON_A_FILE = (
-    AccessFS.EXECUTE
-    | AccessFS.READ_FILE
-    | AccessFS.WRITE_FILE
-    | AccessFS.TRUNCATE
-    | AccessFS.IOCTL_DEV
-    | AccessFS.RESOLVE_UNIX
-)
 
 _libc = ctypes.CDLL(None, use_errno=True)
 
 
-def confine(read: list[str], write: list[str], abi: int = LATEST_ABI) -> None:
-    """Rights that the kernel does not know are left out. `abi` stands for an older kernel."""
-    scoped = Scope.SIGNAL if abi >= 6 else Scope.NONE
-    with Ruleset(handled_fs=fs_for_abi(abi), handled_net=AccessNet.NONE, scoped=scoped) as rules:
-        for paths, access in ((read, _READ), (write, _WRITE)):
-            for path in paths:
-                with suppress(FileNotFoundError, PermissionError):
-                    rules.allow_path(path, access if os.path.isdir(path) else access & _ON_A_FILE)
-        rules.restrict()
-    # With its capabilities, root reads /proc/PID/environ in spite of Landlock.
-    if os.getuid() == 0 and _libc.capset(
-        (ctypes.c_uint32 * 2)(_CAPABILITY_VERSION_3, 0), (ctypes.c_uint32 * 6)()
-    ):
-        raise OSError(ctypes.get_errno(), "cannot drop capabilities")
+def _confine(policy: dict[str, Any]) -> None:
+    # Every cold wake waits for this. landlockpy would load its test kit, and run ldconfig to find libc.
+    sys.modules["landlockpy.testing"] = ModuleType("unused")
+    sys.modules["ctypes.util"] = vars(ctypes)["util"] = finder = ModuleType("ctypes.util")
+    vars(finder)["find_library"] = lambda _name: None  # the libc that is loaded already
+    from counsel.claude.confinement import confine
+
+    confine(**{key: policy[key] for key in ("read", "write", "abi") if key in policy})
 
 
 def _become(policy: dict[str, Any]) -> NoReturn:
@@ -61,7 +41,7 @@ def _become(policy: dict[str, Any]) -> NoReturn:
         with suppress(OSError), open("/proc/self/oom_score_adj", "w") as score:
             score.write("500")
         if "read" in policy:
-            confine(policy["read"], policy["write"], policy.get("abi", LATEST_ABI))
+            _confine(policy)
         env = {name: os.environ[name] for name in _FROM_THE_SDK if name in os.environ} | policy["env"]
         os.execve(policy["program"], [policy["program"], *sys.argv[1:]], env)
     except Exception as error:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, tzinfo
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import TypeVar
 from zoneinfo import ZoneInfo
@@ -86,11 +86,16 @@ class Config:
 
 def personas(paths: Paths) -> dict[str, Path]:
     """By name. The operator's own override the shipped."""
-    return {
-        path.stem.lower(): path
-        for folder in (shipped("personas"), paths.config / "personas")
-        for path in sorted(folder.glob("*.[mM][dD]"))
-    }
+    return _shipped_personas() | _personas_in(paths.config / "personas")
+
+
+@cache
+def _shipped_personas() -> dict[str, Path]:
+    return _personas_in(shipped("personas"))
+
+
+def _personas_in(folder: Path) -> dict[str, Path]:
+    return {path.stem.lower(): path for path in sorted(folder.glob("*.[mM][dD]"))}
 
 
 def read_persona(paths: Paths, name: str) -> str:

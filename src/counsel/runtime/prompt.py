@@ -1,6 +1,7 @@
 """What the model is given: once for each process, and with each message."""
 
 import logging
+import os
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -106,7 +107,7 @@ class Prompts:
 
 def _workspace_instructions(config: Config) -> str:
     """Claude Code would load this file only together with the workspace's settings."""
-    if not config.agent.trust_workspace:
+    if not config.agent.trust_workspace and os.path.lexists(config.dirs.workspace / "CLAUDE.md"):
         with suppress(CounselError):
             text = read_granted(config, "CLAUDE.md", CONFIG_BYTES).decode("utf-8-sig", "replace")
             return f"# CLAUDE.md in your workspace\n\n{text}"
