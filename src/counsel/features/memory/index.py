@@ -122,7 +122,7 @@ def _search(db: sqlite3.Connection, query: str, limit: int) -> list[str]:
     found: dict[str, None] = {}
     for expression in dict.fromkeys([" AND ".join(rare + common), " OR ".join(rare or common)]):
         if expression and len(found) < limit:
-            found |= dict.fromkeys(_ranked(db, expression, 2 * limit))
+            found |= dict.fromkeys(_ranked(db, expression, _MOST_RANKED if rare else _COMMON, 2 * limit))
     return list(found)[:limit]
 
 
@@ -138,11 +138,11 @@ def _by_rarity(db: sqlite3.Connection, terms: list[str]) -> tuple[list[str], lis
     return rare, [term for _, _, term in known[len(rare) :][:_MOST_COMMON_TERMS]]
 
 
-def _ranked(db: sqlite3.Connection, expression: str, limit: int) -> list[str]:
+def _ranked(db: sqlite3.Connection, expression: str, newest: int, limit: int) -> list[str]:
     sql = """
         SELECT id FROM (
             SELECT * FROM (SELECT rowid AS row, rank AS score FROM words(?) ORDER BY rowid DESC LIMIT ?)
             ORDER BY score, row DESC LIMIT ?
         ) JOIN entries USING (row) ORDER BY score, date DESC, row DESC
     """
-    return [id_ for (id_,) in db.execute(sql, [expression, _MOST_RANKED, limit])]
+    return [id_ for (id_,) in db.execute(sql, [expression, newest, limit])]
