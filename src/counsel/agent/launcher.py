@@ -125,7 +125,7 @@ class Launcher:
         """Without the outbox. False if it is worth another try."""
         config = self._config
         rest = Rest(config.team.discord.api_url, config.secrets[DISCORD_TOKEN], self._redactor)
-        owners = " ".join(f"<@{owner}>" for owner in config.team.owners)
+        owners = config.team.owner_mentions
         body = {"content": f"{NOTICE_MARK}{owners} {text}", "allowed_mentions": {"parse": ["users"]}}
         try:
             path = "/channels/{channel_id}/messages"

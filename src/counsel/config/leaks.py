@@ -2,9 +2,8 @@
 
 import re
 from collections.abc import Collection, Iterator
-from typing import Any
 
-from counsel.config.yamlfile import Document, Location
+from counsel.config.yamlfile import Document, Location, texts_in
 from counsel.core.redaction import MASK, SHORTEST_SECRET
 
 _SHAPE = re.compile(
@@ -23,7 +22,7 @@ _ADVICE = (
 
 def in_document(document: Document, stored: Collection[str]) -> Iterator[str]:
     """`stored` are the secrets in `credentials/`."""
-    found = [(at, text) for at, text in _texts(document.data, ()) if _is_secret(at, text, stored)]
+    found = [(at, text) for at, text in texts_in(document.data) if _is_secret(at, text, stored)]
     yield from (f"{document.where(at)}: {_ADVICE}" for at, _ in found)
     # What is left stands in a comment or a key.
     yield from in_text(document.source, document.name, known="\n".join(text for _, text in found))
@@ -38,14 +37,6 @@ def in_text(text: str, name: str, known: str = "") -> Iterator[str]:
 def masked(problem: str) -> str:
     """A problem may quote the key or the value that it is about."""
     return _SHAPE.sub(MASK, problem)
-
-
-def _texts(value: Any, location: Location) -> Iterator[tuple[Location, str]]:
-    if isinstance(value, str):
-        yield location, value
-    elif isinstance(value, dict | list):
-        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from _texts(item, (*location, key))
 
 
 def _is_secret(location: Location, text: str, stored: Collection[str]) -> bool:

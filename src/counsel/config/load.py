@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
-from datetime import UTC, tzinfo
+from datetime import UTC, date, datetime, tzinfo
 from functools import cache, cached_property
 from pathlib import Path
 from typing import TypeVar
@@ -18,6 +18,7 @@ from counsel.config.problems import Source, explain, locate, suggest
 from counsel.config.schema import AgentConfig, TeamConfig
 from counsel.config.values import parse_id
 from counsel.config.yamlfile import Document, read_yaml
+from counsel.core import clock
 from counsel.core.errors import ConfigError
 from counsel.core.routing import Policy
 from counsel.core.types import Json
@@ -116,6 +117,12 @@ def read_team_instructions(paths: Paths) -> str:
 def load_team(paths: Paths) -> TeamConfig:
     document = _team_document(paths)
     return _validate(TeamConfig, document.data, [(document, ())])
+
+
+def team_date(paths: Paths) -> date:
+    """Today, in the team's time zone."""
+    zone = load_team(paths).timezone
+    return datetime.fromtimestamp(clock.now(), ZoneInfo(zone) if zone else None).date()
 
 
 def load_config(paths: Paths, name: str, *, with_secrets: bool = True) -> Config:

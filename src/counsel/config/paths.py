@@ -74,6 +74,10 @@ class Paths:
     def credentials(self) -> Path:
         return self.config / "credentials"
 
+    def may_read_credentials(self) -> bool:
+        """A missing folder counts, so that its secrets are reported as missing."""
+        return os.access(self.credentials, os.X_OK) or not os.path.exists(self.credentials)
+
     @property
     def memory(self) -> Path:
         return self.state / "memory"

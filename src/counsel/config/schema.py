@@ -128,3 +128,7 @@ class TeamCoreKeys(Section):
 
 class TeamConfig(TeamOversightKeys, TeamCoreKeys):
     """counsel.yaml"""
+
+    @property
+    def owner_mentions(self) -> str:
+        return " ".join(f"<@{owner}>" for owner in self.owners)

@@ -4,6 +4,7 @@ YAML 1.1 reads `no` as false and `22:30` as 1350. Here the schema decides what a
 """
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -36,6 +37,15 @@ class Document:
             known = known[:-1]
         key = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in location)
         return f"{self.name}:{self.lines.get(known, 1)}: {key.lstrip('.')}".rstrip(": ")
+
+
+def texts_in(value: Any, at: Location = ()) -> Iterator[tuple[Location, str]]:
+    """Every text inside a value, with its place."""
+    if isinstance(value, str):
+        yield at, value
+    elif isinstance(value, dict | list):
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from texts_in(item, (*at, key))
 
 
 def parse_yaml(source: str, name: str, most_nodes: int = _MOST_NODES) -> Document:

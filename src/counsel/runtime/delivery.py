@@ -82,7 +82,7 @@ class Delivery:
     def tell_owners(self, text: str, **options: Any) -> int:
         """A notice in the home channel that pings the owners."""
         config = self._runtime.config
-        owners = " ".join(f"<@{owner}>" for owner in config.team.owners)
+        owners = config.team.owner_mentions
         return self.notice(config.agent.home_channel, f"{owners} {text}", **options)
 
     def receipt(self, post_id: int) -> Receipt:

@@ -1,4 +1,3 @@
-import os
 from collections.abc import Iterator
 
 import click
@@ -22,7 +21,7 @@ def command(name: str | None) -> None:
     from counsel.ctl.setup.applying import rehearse
 
     paths = Paths.find()
-    with_secrets = os.access(paths.credentials, os.X_OK) or not os.path.exists(paths.credentials)
+    with_secrets = paths.may_read_credentials()
     names, problems = [name] if name else paths.agent_names(), list(_unread_files(paths, name))
     try:
         if not names and paths.team_file.exists():

@@ -4,7 +4,7 @@ import click
 
 from counsel.config.paths import Paths
 from counsel.control.client import NotRunning
-from counsel.core import clock, costs
+from counsel.core import costs
 from counsel.core.errors import CounselError
 from counsel.core.types import Json
 from counsel.ctl.agents import agent_argument, ask, chosen
@@ -24,14 +24,11 @@ def command(name: str | None, days: int, as_json: bool) -> None:
 
     The figures are Claude Code's estimates, in US dollars. Days are those of the team's time zone.
     """
-    from datetime import datetime
-    from zoneinfo import ZoneInfo
 
-    from counsel.config.load import load_team
+    from counsel.config.load import team_date
 
     names = chosen(name)
-    zone = load_team(Paths.find()).timezone
-    today = datetime.fromtimestamp(clock.now(), ZoneInfo(zone) if zone else None).date()
+    today = team_date(Paths.find())
     shown = costs.last_days(today, days)
     ledger = [{"agent": agent, **row} for agent in names for row in _ledger_of(agent)]
     rows = [row for row in ledger if shown[0] <= row["day"] <= shown[-1]]

@@ -1,6 +1,5 @@
 """Runs each check that the earlier ones leave possible."""
 
-import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 
@@ -19,7 +18,7 @@ def examine_host(paths: Paths) -> Iterator[Finding]:
 
 
 def examine_agent(paths: Paths, name: str) -> Iterator[Finding]:
-    may_read_secrets = os.access(paths.credentials, os.X_OK) or not os.path.exists(paths.credentials)
+    may_read_secrets = paths.may_read_credentials()
     config: Config | None
     try:
         config = checked_config(paths, name, with_secrets=may_read_secrets)

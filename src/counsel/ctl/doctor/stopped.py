@@ -1,12 +1,10 @@
 """What `status` can say of an agent that is down."""
 
 from contextlib import suppress
-from datetime import datetime
-from zoneinfo import ZoneInfo
 
-from counsel.config.load import load_team
+from counsel.config.load import team_date
 from counsel.config.paths import Paths
-from counsel.core import clock, costs
+from counsel.core import costs
 from counsel.core.errors import ConfigError
 from counsel.core.types import Json
 from counsel.ctl.doctor import unit
@@ -20,8 +18,7 @@ def what_is_known(paths: Paths, name: str) -> Json:
         known["problems"] = [f"{fault.detail}. {fault.fix}" for fault in faults]
     if rows := Board(paths).card(name).get("spend"):
         with suppress(ConfigError):
-            zone = load_team(paths).timezone
-            today = datetime.fromtimestamp(clock.now(), ZoneInfo(zone) if zone else None)
+            today = team_date(paths)
             day, month = costs.total(rows, f"{today:%Y-%m-%d}"), costs.total(rows, f"{today:%Y-%m}")
             known["spend"] = {"today_usd": day, "month_usd": month}
     return known

@@ -28,7 +28,7 @@ class Notices:
     def hold(self, _wake: Wake | None = None) -> Hold | None:
         if (cap := self._ledger.reached()) is None:
             return None
-        owners = " ".join(f"<@{owner}>" for owner in self._runtime.config.team.owners)
+        owners = self._runtime.config.team.owner_mentions
         notice = (
             f"I have used up {cap.title}: {cap.standing}. Messages are held until "
             f"<t:{int(cap.period.ends_at)}:f>, unless an owner raises it. {owners}"

@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 
 from counsel.config.problems import Source, explain, suggest
-from counsel.config.yamlfile import Location
+from counsel.config.yamlfile import Location, texts_in
 from counsel.core.types import Json
 from counsel.features.registry import entries, origins, templates, widgets
 from counsel.features.registry.entries import CONTROL, Modal, Starter, Step
@@ -104,7 +104,7 @@ class Names:
 
     def problems(self, op: Op) -> Iterator[tuple[Location, str]]:
         params = KINDS[op.kind].implied | op.params if op.op == "do" else op.params
-        texts = [*templates.texts(params, op.at), ((*op.at[:-1], "refusal"), op.refusal)]
+        texts = [*texts_in(params, op.at), ((*op.at[:-1], "refusal"), op.refusal)]
         for at, text in texts:
             if templates.is_malformed(text):
                 yield at, _NOT_A_TEMPLATE

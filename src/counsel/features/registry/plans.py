@@ -141,7 +141,7 @@ class Plans:
             files.append(Upload("plan.txt", description.encode()))
             more = "**This is only the start. Read plan.txt first.** "
         body = shorten(description, _SHOWN) + (f"\n\nThe agent's reason: {shorten(why, 150)}" if why else "")
-        pings, body = " ".join(f"<@{owner}>" for owner in owners), body.replace("```", "ˋˋˋ")
+        pings, body = self._runtime.config.team.owner_mentions, body.replace("```", "ˋˋˋ")
         self._runtime.delivery.notice(
             chat_id,
             f"{pings} May I do this?\n```\n{body}\n```\n{more}"

@@ -1,7 +1,7 @@
 """`{{name}}` and `{{name|fallback}}`. A template looks values up in one pass, so a value stays text."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 from counsel.core.errors import CounselError
@@ -58,12 +58,3 @@ def fixed_part(text: str) -> str:
 
 def is_malformed(text: str) -> bool:
     return "{{" in _PLACE.sub(" ", text)
-
-
-def texts(value: Any, at: tuple[str | int, ...] = ()) -> Iterator[tuple[tuple[str | int, ...], str]]:
-    """Every text inside a value, with its place."""
-    if isinstance(value, str):
-        yield at, value
-    elif isinstance(value, dict | list):
-        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from texts(item, (*at, key))

@@ -34,7 +34,7 @@ class LoopCap:
             return None
         if (entry := runtime.inbox.get(wake.key)) and entry.deliveries:  # its turn is counted already
             return None
-        owners = " ".join(f"<@{owner}>" for owner in runtime.config.team.owners)
+        owners = runtime.config.team.owner_mentions
         return Hold(
             f"bots have caused {count.turns} turns in a row (`max_bot_turns`)",
             notice=f"{owners} Bots have woken me {count.turns} times since a person last did, so I am "

@@ -6,6 +6,7 @@ from typing import Annotated, Self
 from pydantic import Field, model_validator
 
 from counsel.config.values import Many, Section
+from counsel.config.yamlfile import texts_in
 from counsel.core.errors import CounselError
 from counsel.core.limits import MESSAGE_UNITS
 from counsel.core.types import NOTICE_MARK, Json, is_snowflake
@@ -37,7 +38,7 @@ class Embed(Section):
 
     @model_validator(mode="after")
     def _fits(self) -> Self:
-        size = sum(len(text) for _, text in templates.texts(self.model_dump(mode="json")))
+        size = sum(len(text) for _, text in texts_in(self.model_dump(mode="json")))
         if not 0 < size <= 6000:
             raise ValueError("an embed needs some text, and holds 6000 characters in all")
         return self
