@@ -77,7 +77,7 @@ def test_every_command_that_a_page_or_a_message_tells_people_to_run_exists():
         f"{path.name}: {name}"
         for path in [*PAGES, *ROOT.glob("src/**/*.py"), *ROOT.glob("etc/*.*"), *ROOT.glob("debian/*.*")]
         if path.is_file()
-        for name in re.findall(r"(?:`|: |sudo )(counselctl [a-z][a-z-]+)", path.read_text())
+        for name in re.findall(r"(?:[`\"]|: |sudo )(counselctl [a-z][a-z-]+)", path.read_text())
         if name not in COMMANDS
     ]
     assert not unknown

@@ -26,7 +26,7 @@ class Members:
         return (
             "The registry's member triggers cannot fire: the Server Members intent is off. Turn it on "
             f"at {links.bot_page(self._runtime.gateway.application_id)}, then: "
-            f"counselctl reload {self._runtime.config.name}"
+            f"systemctl reload counsel@{self._runtime.config.name}"
         )
 
     def problem(self) -> str | None:
