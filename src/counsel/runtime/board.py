@@ -98,7 +98,9 @@ class Board:
     async def listen(self, name: str, on_ring: Callable[[], None]) -> None:
         """Until cancelled. It costs nothing while nobody rings."""
         path, loop, has_rung = self._folder / f"{name}.bell", asyncio.get_running_loop(), asyncio.Event()
-        path.unlink(missing_ok=True)
+        # A launcher that was killed leaves its bell, and the draft of any file that it was writing.
+        for leftover in (path, *self._folder.glob(f".{name}.*")):
+            leftover.unlink(missing_ok=True)
         os.mkfifo(path, 0o600)
         # Open for writing too, or the pipe would read as ended between rings.
         bell = os.open(path, os.O_RDWR | _CAREFULLY)
@@ -134,7 +136,7 @@ def _read(path: Path) -> Json:
 
 
 def _write(path: Path, value: Json) -> None:
-    descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=".")
+    descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
     try:
         with open(descriptor, "w", encoding="utf-8") as file:
             os.fchmod(descriptor, 0o640)
