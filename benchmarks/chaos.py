@@ -35,6 +35,12 @@ class Report:
     reports: int  # of background work, which a kill may rightly cut off
     strikes: Counter[str]
 
+    def __str__(self) -> str:
+        return (
+            f"{self.sent} messages, {self.strikes.total()} faults, {len(self.lost)} lost, "
+            f"{len(self.doubled)} doubled, {len(self.misplaced)} misplaced, {self.reports} background reports"
+        )
+
 
 def without_catch_up() -> None:
     from counsel.runtime.catch_up import CatchUp
@@ -85,27 +91,30 @@ class Run:
         asked: dict[Agent, list[tuple[str, str]]] = {agent: [] for agent in agents}
         for first in range(0, messages, _ROUND):
             if first:
-                doubled = sum(count > 1 for agent in agents for count in self._replies(agent).values())
-                print(f"  {first} messages sent, {doubled} doubled", file=sys.stderr, flush=True)
+                print(f"  so far: {self._report(asked, plan)}", file=sys.stderr, flush=True)
                 self._begin_new_sessions()
             self._play(range(first, min(messages, first + _ROUND)), plan)
             self._settle()
             for agent in agents:
                 asked[agent] += self._expected[agent]
+        return self._report(asked, plan)
+
+    def _report(self, asked: dict[Agent, list[tuple[str, str]]], plan: dict[int, faults.Strike]) -> Report:
+        agents = list(asked)
         counts = {
             text: found[chat, text] for a in agents for found in [self._replies(a)] for chat, text in asked[a]
         }
         asked_in = {number: chat for agent in agents for chat, number in asked[agent]}
         posts = [post for agent in agents for post in agent.posts()]
         return Report(
-            messages,
+            len(counts),
             lost=[text for text, count in counts.items() if count == 0],
             doubled=[text for text, count in counts.items() if count > 1],
             misplaced=[
                 p.text for p in posts if any(asked_in[n] != p.chat_id for n in _NUMBERED.findall(p.text))
             ],
             reports=sum(post.text.count("report ") for post in posts),
-            strikes=Counter(strike.__name__ for strike in kinds),
+            strikes=Counter(strike.__name__ for number, strike in plan.items() if number < len(counts)),
         )
 
     def _play(self, numbers: range, plan: dict[int, faults.Strike]) -> None:
@@ -209,13 +218,7 @@ def main() -> None:
     for seed in options.seeds:
         home, began = Path(tempfile.mkdtemp(prefix="counsel-chaos-")), time.monotonic()
         report = run(home, seed, options.messages, options.faults, options.without)
-        print(
-            f"seed {seed}: {report.sent} messages, {report.strikes.total()} faults, {len(report.lost)} lost, "
-            f"{len(report.doubled)} doubled, {len(report.misplaced)} misplaced, "
-            f"{report.reports} background reports, "
-            f"in {time.monotonic() - began:.0f} s",
-            flush=True,
-        )
+        print(f"seed {seed}: {report}, in {time.monotonic() - began:.0f} s", flush=True)
         if report.lost or report.doubled or report.misplaced:
             is_clean = False
             print(f"  lost: {report.lost[:5]}\n  doubled: {report.doubled[:5]}")
