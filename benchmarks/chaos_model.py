@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 
+from counsel.runtime.background_work import EARLIER_TASKS_NOTE
 from counsel.testing import Request, Step, say, use
 
 # What a message asks for, by its first word. Each ends with "answer N", for that number alone.
@@ -10,6 +11,9 @@ KINDS = ("message", "command", "monitor", "subagent", "approval", "task")
 _WORDINGS = ("answer {}", "here is answer {}", "answer {} at last")
 _ASKED = re.compile(rf"({'|'.join(KINDS)}) (\d+)")
 _REPORTED = re.compile(r"<task-notification>.*?(?:finished|event)-(\d+)", re.DOTALL)
+_UNFINISHED = re.compile(
+    r"<system-reminder>(?:(?!</system-).)*previous session.*?</system-reminder>", re.DOTALL
+)
 ANSWER = re.compile(r"\banswer (\d+)\b")
 
 
@@ -25,6 +29,12 @@ def _delegations_to_repeat(request: Request) -> list[Step]:
     return [use("delegate", **call["input"]) for call in calls if call["name"].endswith("delegate")]
 
 
+def _news(request: Request) -> str:
+    """It passes on Claude Code's word about an earlier process's tasks, unless Counsel tells it not to."""
+    text = request.new_text
+    return _UNFINISHED.sub("", text) if EARLIER_TASKS_NOTE in text else text
+
+
 class ForgetfulModel:
     def __init__(self) -> None:
         self._times: Counter[str] = Counter()
@@ -35,7 +45,7 @@ class ForgetfulModel:
         steps = [step for envelope in request.envelopes for step in self._for_message(envelope, request)]
         steps += _delegations_to_repeat(request)
         # As plain text, so that it is Counsel that chooses the chat.
-        reported = dict.fromkeys(_REPORTED.findall(request.new_text))
+        reported = dict.fromkeys(_REPORTED.findall(_news(request)))
         if reported:
             steps.insert(0, say("\n".join(f"report {number}" for number in reported)))
         return sum(steps, Step()) if steps else say("NO_REPLY")

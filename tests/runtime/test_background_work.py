@@ -3,6 +3,9 @@
 import sqlite3
 from contextlib import closing
 
+import pytest
+
+from counsel.runtime.background_work import EARLIER_TASKS_NOTE
 from counsel.testing import Gate, fail, say, until, use
 
 WAIT_FOR_GO = "until [ -e go ]; do sleep 0.05; done"
@@ -61,6 +64,32 @@ def test_the_report_of_a_finished_command_outlives_a_kill(alpha, discord):
     alpha.model.will(say("The build is done."))
     alpha.start()
     assert discord.wait_for("The build is done.").chat_id == alpha.channel
+
+
+def first_request_after_a_restart(agent, end):
+    getattr(agent, end)()
+    earlier = agent.model.count
+    agent.start().ask("Something else.")
+    agent.wait_idle()
+    return agent.model.requests[earlier].new_text
+
+
+@pytest.mark.parametrize("end", ["stop", "kill"])
+def test_claude_codes_word_on_cut_off_work_reaches_another_chat_with_a_note_and_only_once(
+    alpha, discord, end
+):
+    alpha.model.will(use("Bash", command=WAIT_FOR_GO, run_in_background=True), say("Started."))
+    discord.say(dm := discord.dm("alpha"), "Build it.")
+    discord.wait_for("Started.", dm)
+    projects = alpha.dirs.home / ".claude/projects"
+    until(
+        lambda: any(b"Started." in path.read_bytes() for path in projects.glob("*/*.jsonl")), "the transcript"
+    )
+
+    given = first_request_after_a_restart(alpha, end)
+    assert "before the previous session ended</summary>" in given and EARLIER_TASKS_NOTE in given
+    discord.wait_for("was cut off", dm)
+    assert "previous session" not in first_request_after_a_restart(alpha, "stop")
 
 
 def test_a_background_command_survives_a_rate_limit(team, alpha, discord):

@@ -114,6 +114,8 @@ class Follower:
                 background.belongs_to(task_id, background.origin(call_id))
             case claude.TasksChanged(ids):
                 background.changed(ids, turn)
+                if ids:
+                    history.set_open_tasks(True)
                 self.process.poke()
 
     def _is_of(self, turn: Turn, event: claude.Event) -> bool:
@@ -180,6 +182,7 @@ class Follower:
                 # `/compact` succeeds in an empty session too, and leaves it empty.
                 if not any(wake.is_command for wake in turn.wakes):
                     history.succeeded(result.last_message)
+                    history.set_open_tasks(self.process.background.has_run)
                 self.outage.end()
                 self.answering.conclude(turn, result.text)
                 self.answering.close(turn, consumed)

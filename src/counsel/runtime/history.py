@@ -24,6 +24,15 @@ class History:
         """The message after which the next process leaves the history out."""
         return self._stored.get("last_good") if self._stored.get("is_rewound") else None
 
+    @property
+    def may_hold_open_tasks(self) -> bool:
+        """Its transcript may show background tasks that no later process has closed."""
+        return bool(self._stored.get("has_tasks"))
+
+    def set_open_tasks(self, has_tasks: bool) -> None:
+        if has_tasks != self.may_hold_open_tasks:
+            self._update(has_tasks=has_tasks)
+
     def began(self, session_id: str) -> None:
         if session_id != self.session_id:
             self._update(id=session_id)

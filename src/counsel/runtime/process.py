@@ -42,6 +42,8 @@ class Process:
                 history.cancel_rewind()
                 return None
             raise
+        if history.may_hold_open_tasks:
+            self.background.explain_earlier_tasks()
         log("wake", "Claude is awake", conversation=self.conversation)
         return session
 
