@@ -1,4 +1,5 @@
 import signal
+from datetime import datetime, timedelta
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -22,6 +23,13 @@ def team(tmp_path):
         for agent in team.agents.values():
             print(agent.log)  # pytest shows it when the test fails
         assert not [name for name, agent in team.agents.items() if "Traceback" in agent.log]
+
+
+@pytest.fixture
+def at_noon(team):
+    """For a test that counts on one day's spend: a real midnight would begin a new day inside it."""
+    tomorrow = datetime.fromtimestamp(team.now) + timedelta(days=1)
+    team.advance(tomorrow.replace(hour=12).timestamp() - team.now)
 
 
 @pytest.fixture

@@ -94,6 +94,7 @@ def test_watch_shows_earlier_and_live_lines_masked_and_outlives_a_restart(team, 
         assert json.loads(until(printed))["kind"] == "turn"
 
 
+@pytest.mark.usefixtures("at_noon")
 def test_status_shows_the_team_and_its_exit_code_tells_of_a_stopped_agent(team, alpha):
     team.add("beta")
     shown = team.ctl("status")

@@ -25,6 +25,7 @@ def without_the_proxy():
     ModelRoute.variables = lambda _route, _port: {"ANTHROPIC_API_KEY": DUMMY_KEY}
 
 
+@pytest.mark.usefixtures("at_noon")
 def test_the_requests_are_the_same_as_without_the_proxy(team, discord, serve):
     def answer(handler, body):
         model = http.client.HTTPConnection(urlsplit(team.model.url("alpha")).netloc)

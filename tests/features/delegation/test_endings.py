@@ -175,6 +175,7 @@ def test_the_asker_hears_that_background_work_was_stopped_or_the_worker_removed(
 
 
 @slow
+@pytest.mark.usefixtures("at_noon")
 def test_the_asker_is_told_when_a_budget_holds_the_worker(team, lead, worker):
     worker.configure(budget={"daily_usd": 0.01})
     worker.reload()

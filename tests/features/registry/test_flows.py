@@ -178,6 +178,7 @@ def test_pickers_keep_their_data_while_in_use_and_old_records_go(team, alpha, di
     assert kept == [('{"note": "user"}',)]
 
 
+@pytest.mark.usefixtures("at_noon")
 def test_a_strangers_form_reaches_the_model_marked_and_only_so_often(team, alpha, discord):
     alpha.configure(registry={"wakes_per_member_per_hour": 1})
     alpha.reload()

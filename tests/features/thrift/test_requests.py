@@ -65,6 +65,7 @@ def test_an_agent_that_is_seldom_spoken_to_moves_to_the_short_cache(team, billed
 
 
 @pytest.mark.integration
+@pytest.mark.usefixtures("at_noon")
 def test_a_workflow_that_is_switched_on_is_stopped_at_the_budget(team):
     alpha = team.add("alpha", extra_tools="Workflow").start()
     script = "export const meta = {name:'w', description:'d'}\nfor (let i=0;i<30;i++) await agent('Part '+i)"
