@@ -1,10 +1,10 @@
 import signal
-from datetime import datetime, timedelta
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 from counsel.testing import Team
+from tests.clock import move_to
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
@@ -28,8 +28,7 @@ def team(tmp_path):
 @pytest.fixture
 def at_noon(team):
     """For a test that counts on one day's spend: a real midnight would begin a new day inside it."""
-    tomorrow = datetime.fromtimestamp(team.now) + timedelta(days=1)
-    team.advance(tomorrow.replace(hour=12).timestamp() - team.now)
+    move_to(team, 12)
 
 
 @pytest.fixture

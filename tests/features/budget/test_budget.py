@@ -9,6 +9,7 @@ import pytest
 from counsel.core.prices import estimate
 from counsel.runtime.board import Board
 from counsel.testing import Gate, say, until, use
+from tests.clock import move_to
 
 ZONE = "Asia/Tokyo"
 MODEL = "claude-sonnet-4-6"  # $3 for a million input tokens, and $15 for output
@@ -18,16 +19,10 @@ def costing(usd, step):
     return step.using(0, round(usd / 15 * 1e6))
 
 
-def move_to(team, hour, days=1):
-    """Off the real clock, so that a real midnight cannot fall inside the test."""
-    now = datetime.fromtimestamp(team.now, ZoneInfo(ZONE))
-    team.advance((now + timedelta(days=days)).replace(hour=hour, minute=0).timestamp() - team.now)
-
-
 @pytest.fixture
 def team(team):
     team.configure(timezone=ZONE)
-    move_to(team, 12)
+    move_to(team, 12)  # so that a real midnight cannot fall inside the test
     return team
 
 

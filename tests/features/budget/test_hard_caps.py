@@ -10,7 +10,7 @@ from counsel.ctl.setup.choices import ALIASES
 from counsel.testing import Gate, say, until, use
 from tests.proxy.servers import Site
 
-pytestmark = pytest.mark.integration
+pytestmark = [pytest.mark.integration, pytest.mark.usefixtures("at_noon")]
 
 MODEL = "claude-sonnet-4-6"
 ONE_REQUEST = estimate(MODEL, {"input_tokens": 100_000, "output_tokens": 100})
@@ -44,7 +44,6 @@ def spent(agent):
     ],
     ids=["a workflow", "a parallel workflow", "30 subagents"],
 )
-@pytest.mark.usefixtures("at_noon")
 def test_thirty_agents_stay_within_one_request_of_the_cap(team, discord, work):
     budget = {"daily_usd": 1, "turn_usd": "off"}
     alpha = team.add("alpha", model=MODEL, budget=budget, extra_tools=["Workflow"])
@@ -101,7 +100,6 @@ def test_background_work_outlives_a_cap_until_it_makes_another_request(team, dis
     until(lambda: not alpha.claude_pids)
 
 
-@pytest.mark.usefixtures("at_noon")
 def test_curl_in_the_shell_is_booked_by_kind_and_refused_past_the_cap(team, discord):
     alpha = team.add("alpha", model=MODEL, budget={"daily_usd": 1}).start()
     alpha.model.will(curl(6).using(0, 0))
@@ -115,7 +113,6 @@ def test_curl_in_the_shell_is_booked_by_kind_and_refused_past_the_cap(team, disc
     assert spent(alpha) == pytest.approx(4 * ONE_REQUEST)
 
 
-@pytest.mark.usefixtures("at_noon")
 def test_an_advisor_and_a_compaction_at_the_api_are_booked_beside_the_answer(team):
     own = {"input_tokens": 1000, "output_tokens": 1}
     steps = [
@@ -150,7 +147,6 @@ def test_a_pause_holds_a_running_turn_at_its_next_request(alpha, discord):
     discord.wait_for("finished")
 
 
-@pytest.mark.usefixtures("at_noon")
 def test_an_unknown_model_gets_one_notice_and_costs_what_prices_says(team):
     alpha = team.add("alpha", model="my-local-model").start()
     alpha.ask("one")
@@ -171,7 +167,6 @@ def test_add_agent_shows_the_price_of_the_model_that_each_alias_stands_for(team)
         assert alpha.model.requests[-1].body["model"] == model
 
 
-@pytest.mark.usefixtures("at_noon")
 def test_on_a_cloud_the_spend_is_estimated_from_what_claude_code_reports(team):
     env = {"CLAUDE_CODE_USE_FOUNDRY": "1", "ANTHROPIC_FOUNDRY_BASE_URL": team.model.url("alpha")}
     alpha = team.add("alpha", model=MODEL, env=env, secret_env={"ANTHROPIC_FOUNDRY_API_KEY": "foundry"})
