@@ -43,6 +43,8 @@ class Manager(Agent):
         return next(post for post in self.posts() if post.id == made["id"])
 
     def confirmed(self, kind, **params):
+        # A plan quotes names from the gateway. Events come in order, so an answer shows it is up to date.
+        self.team.discord.command(self.channel, self.name, "status").acknowledged()
         token = self.tool("plan", kind=kind, params=params)["token"]
         self.registry("answer", token=token, confirmed=True)
         return token
