@@ -8,7 +8,7 @@ from pathlib import Path
 from statistics import median
 from typing import NamedTuple
 
-from benchmarks import chart, dashboard, memory, proxy, registry, scale
+from benchmarks import chart, chats, dashboard, memory, proxy, registry, scale
 from benchmarks.duel import Duel
 from benchmarks.gauges import percentile
 from counsel.testing import Team
@@ -101,6 +101,22 @@ def crowd() -> Iterator[Row]:
     yield Row("20 agents, 5 busy", figure, "all answered", found["answered"] == found["sent"])
 
 
+def many_chats() -> Iterator[Row]:
+    with scratch_team() as team:
+        alone, beside = chats.beside_busy_chats(team)
+    figure = f"{beside * 1000:.0f} ms; alone {alone * 1000:.0f} ms; {beside / alone:.2f} ×"
+    yield Row("a warm chat beside three busy ones", figure, "1.2 ×", beside <= 1.2 * alone)
+    with scratch_team() as team:
+        tokens = chats.cached_at_first(team)
+    figure = f"{tokens['read']:,} tokens; the prompt and the tools are {tokens['prefix']:,}"
+    yield Row("a new chat reads from the cache", figure, "all of those", tokens["read"] >= tokens["prefix"])
+    with scratch_team() as team:
+        found = chats.asleep_after(team, 500)
+    figure = f"one process; {found['before']:.1f} → {found['after']:.1f} MiB"
+    is_met = found["answered"] == 500 and found["after"] - found["before"] <= 5
+    yield Row("asleep: 1 → 500 chats", figure, "5 MiB more", is_met)
+
+
 def grown(what: str, before: float, after: float, unit: str) -> Row:
     return Row(what, f"{before:.1f} → {after:.1f} {unit}", f"flat ({_FLAT} ×)", after <= before * _FLAT)
 
@@ -169,7 +185,8 @@ def proxied() -> Iterator[Row]:
 
 
 PARTS = {
-    part.__name__: part for part in (duel, proxied, prompt, crowd, messages, queue, memories, entries, web)
+    part.__name__: part
+    for part in (duel, proxied, prompt, many_chats, crowd, messages, queue, memories, entries, web)
 }
 
 

@@ -1,4 +1,4 @@
-"""Sends messages through faults, and counts lost, doubled and misplaced posts in the local Discord."""
+"""Writes in many chats at once through faults, and counts what is lost, doubled, misplaced or leaked."""
 
 import argparse
 import random
@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from benchmarks import faults
-from benchmarks.chaos_model import ANSWER, KINDS, ForgetfulModel
+from benchmarks.chaos_model import ANSWER, KINDS, SECRET, ForgetfulModel
 from counsel.testing import Agent, Team, until
 
 _KILLS = (faults.kill_launcher, faults.kill_claude)
@@ -24,6 +24,7 @@ _GIVE_UP_AFTER = 120.0  # without a new reply
 _LONGEST_BACKLOG = 900.0  # seconds of work that is left once all are answered
 _ROUND = 1000  # messages; each round has new sessions, since the scripted model never fills its context
 _LOGINS_A_DAY = 1000
+_STANDING_CHATS = 4  # of each agent: its home channel, a common one and two DMs; threads come and go
 
 
 @dataclass(frozen=True)
@@ -32,13 +33,15 @@ class Report:
     lost: list[str]
     doubled: list[str]
     misplaced: list[str]  # posted in another chat than the one that asked
+    leaked: list[str]  # a private chat's text, in another chat's model request or post
     reports: int  # of background work, which a kill may rightly cut off
     strikes: Counter[str]
 
     def __str__(self) -> str:
         return (
             f"{self.sent} messages, {self.strikes.total()} faults, {len(self.lost)} lost, "
-            f"{len(self.doubled)} doubled, {len(self.misplaced)} misplaced, {self.reports} background reports"
+            f"{len(self.doubled)} doubled, {len(self.misplaced)} misplaced, {len(self.leaked)} leaked, "
+            f"{self.reports} background reports"
         )
 
 
@@ -77,11 +80,20 @@ class Run:
         self._last_read: dict[Agent, str] = {}
         self._chats: dict[Agent, list[str]] = {}
         self._commons = team.discord.add_channel("commons")
+        self._ann = team.discord.add_person("ann")
+        self._writers: dict[str, str] = {}  # of the private chats
         for name in ("alpha", "beta"):
-            agent = team.add(name, permissions={"ask": ["Bash(touch *)"]}, approval_wait="1s", **_NO_CAPS)
+            asking = {
+                "permissions": {"ask": ["Bash(touch *)"]},
+                "approval_wait": "1s",
+                "approvers": [self._ann],
+            }
+            agent = team.add(name, allow={"users": [self._ann]}, **asking, **_NO_CAPS)
             agent.model.keep, agent.model.default = 1, ForgetfulModel()
             self._expected[agent] = []
-            self._chats[agent] = [agent.channel, team.discord.dm(name), self._commons]
+            dms = {team.discord.dm(name, person): person for person in (team.discord.owner, self._ann)}
+            self._writers |= dms
+            self._chats[agent] = [agent.channel, self._commons, *dms]
         team.start()
 
     def go(self, messages: int, fault_count: int) -> Report:
@@ -112,6 +124,10 @@ class Run:
             doubled=[text for text, count in counts.items() if count > 1],
             misplaced=[
                 p.text for p in posts if any(asked_in[n] != p.chat_id for n in _NUMBERED.findall(p.text))
+            ],
+            leaked=[
+                *(leak for agent in agents for leak in agent.model.default.leaked),
+                *(post.text for post in posts if set(SECRET.findall(post.text)) - {post.chat_id}),
             ],
             reports=sum(post.text.count("report ") for post in posts),
             strikes=Counter(strike.__name__ for number, strike in plan.items() if number < len(counts)),
@@ -156,22 +172,27 @@ class Run:
             # A round stands for a day. Otherwise the restarts add up to a crash loop, which Counsel slows.
             agent.bot.identifies_left = _LOGINS_A_DAY
             until(lambda agent=agent: agent.status()["discord"]["connected"], "the gateway")
-            discord.command(agent.channel, agent.name, "new").acknowledged()
+            for chat in self._chats[agent][:_STANDING_CHATS]:
+                discord.command(chat, agent.name, "new", by=self._writers.get(chat)).acknowledged()
 
     def _send(self, agent: Agent, number: int) -> None:
         discord, chats = self._team.discord, self._chats[agent]
         if self._dice.random() < 0.02:
             chats.append(discord.add_thread(agent.channel, f"thread {number}"))
-        chat = self._dice.choice([*chats[:3], self._dice.choice(chats)])
+        chat = self._dice.choice([*chats[:_STANDING_CHATS], self._dice.choice(chats)])
         kind = self._dice.choice(KINDS[1:]) if self._dice.random() < _SHARE_OF_WORK else KINDS[0]
-        discord.say(chat, f"{kind} {number}" + (f" {agent.mention}" if chat == self._commons else ""))
+        if chat in self._writers and kind == "task":  # it would wait for a tap, which a kill may lose
+            kind = KINDS[0]
+        ending = f"secret-of-{chat}" if chat in self._writers else agent.mention * (chat == self._commons)
+        discord.say(chat, f"{kind} {number} {ending}", by=self._writers.get(chat))
         self._expected[agent].append((chat, str(number)))
 
     def _answer_a_card(self, agent: Agent) -> None:
         """A click that comes while the agent is down is lost, as on Discord."""
         posts = self._team.discord.messages(by=agent.id, after=self._round_began)
         if cards := [post for post in posts if "Deny" in post.buttons]:
-            self._team.discord.click(cards[0], self._dice.choice(["Allow once", "Deny"]))
+            choice = self._dice.choice(["Allow once", "Deny"])
+            self._team.discord.click(cards[0], choice, by=self._writers.get(cards[0].chat_id))
 
     def _strike(self, agent: Agent, strike: faults.Strike) -> None:
         if strike in _KILLS:
@@ -219,10 +240,11 @@ def main() -> None:
         home, began = Path(tempfile.mkdtemp(prefix="counsel-chaos-")), time.monotonic()
         report = run(home, seed, options.messages, options.faults, options.without)
         print(f"seed {seed}: {report}, in {time.monotonic() - began:.0f} s", flush=True)
-        if report.lost or report.doubled or report.misplaced:
+        if report.lost or report.doubled or report.misplaced or report.leaked:
             is_clean = False
             print(f"  lost: {report.lost[:5]}\n  doubled: {report.doubled[:5]}")
-            print(f"  misplaced: {report.misplaced[:5]}\n  logs and databases: {home}")
+            print(f"  misplaced: {report.misplaced[:5]}\n  leaked: {report.leaked[:5]}")
+            print(f"  logs and databases: {home}")
         else:
             shutil.rmtree(home)
     sys.exit(0 if is_clean else 1)

@@ -1,9 +1,9 @@
 """The model of `make chaos`. It is as forgetful as one can be, and words an answer differently each time."""
 
+import json
 import re
 from collections import Counter
 
-from counsel.runtime.background_work import EARLIER_TASKS_NOTE
 from counsel.testing import Request, Step, say, use
 
 # What a message asks for, by its first word. Each ends with "answer N", for that number alone.
@@ -11,9 +11,7 @@ KINDS = ("message", "command", "monitor", "subagent", "approval", "task")
 _WORDINGS = ("answer {}", "here is answer {}", "answer {} at last")
 _ASKED = re.compile(rf"({'|'.join(KINDS)}) (\d+)")
 _REPORTED = re.compile(r"<task-notification>.*?(?:finished|event)-(\d+)", re.DOTALL)
-_UNFINISHED = re.compile(
-    r"<system-reminder>(?:(?!</system-).)*previous session.*?</system-reminder>", re.DOTALL
-)
+SECRET = re.compile(r"secret-of-(\d+)")  # each message of a private chat has one, with that chat's id
 ANSWER = re.compile(r"\banswer (\d+)\b")
 
 
@@ -29,23 +27,21 @@ def _delegations_to_repeat(request: Request) -> list[Step]:
     return [use("delegate", **call["input"]) for call in calls if call["name"].endswith("delegate")]
 
 
-def _news(request: Request) -> str:
-    """It passes on Claude Code's word about an earlier process's tasks, unless Counsel tells it not to."""
-    text = request.new_text
-    return _UNFINISHED.sub("", text) if EARLIER_TASKS_NOTE in text else text
-
-
 class ForgetfulModel:
     def __init__(self) -> None:
         self._times: Counter[str] = Counter()
+        self.leaked: list[str] = []
 
     def __call__(self, request: Request) -> Step:
-        if "<channel source" not in request.text:
+        is_subagents = "<channel source" not in request.text
+        secrets = set(SECRET.findall(json.dumps(request.body))) - {is_subagents or request.chat_id}
+        self.leaked += [f"a request had the secret of {chat_id}" for chat_id in secrets]
+        if is_subagents:
             return say("A subagent's findings.")
         steps = [step for envelope in request.envelopes for step in self._for_message(envelope, request)]
         steps += _delegations_to_repeat(request)
         # As plain text, so that it is Counsel that chooses the chat.
-        reported = dict.fromkeys(_REPORTED.findall(_news(request)))
+        reported = dict.fromkeys(_REPORTED.findall(request.new_text))
         if reported:
             steps.insert(0, say("\n".join(f"report {number}" for number in reported)))
         return sum(steps, Step()) if steps else say("NO_REPLY")

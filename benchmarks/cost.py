@@ -20,6 +20,7 @@ class Week(NamedTuple):
 
 WEEKS = {
     "chat": Week("chat in eight sittings a day", weeks.chat, 0.45),
+    "spread": Week("the same, spread over seven chats", weeks.spread, 0.37),
     "checks": Week("and a check every 30 min", weeks.chat_and_checks, 0.25, {}),
     "if": Week("the check behind if", weeks.chat_and_checks, 0.15, {"if": "test -s alarm && cat alarm"}),
     "seldom": Week("two messages a day", weeks.two_a_day, 1.0),

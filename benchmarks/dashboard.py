@@ -44,7 +44,7 @@ def add_past(agent: Agent, turns: int) -> None:
         for number in range(1, turns + 1):
             at = now - (turns - number) * 20
             row = number, "main", agent.channel, "person", at, at + 9, "done", 0.02
-            db.execute("INSERT INTO turns VALUES (?, ?, ?, ?, ?, ?, ?, ?)", *row)
+            db.execute("INSERT INTO turns VALUES (?, ?, ?, ?, ?, ?, ?, ?, 'team')", *row)
         lines = (
             (number, now, kind, "", " ".join(chance.choices(_WORDS, cum_weights=_WEIGHTS, k=20)))
             for number in range(1, turns + 1)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from benchmarks.duel import Floor
 from benchmarks.gauges import Supervisor
-from benchmarks.weeks import CHECK_EVERY, DAY, Errand
+from benchmarks.weeks import CHATS, CHECK_EVERY, DAY, Errand
 from counsel.config.schema import AgentConfig
 from counsel.core import caching, prices
 from counsel.testing import Request, Step, Team, say, until, use
@@ -34,11 +34,25 @@ def _text(tokens: int) -> str:
     return ("Words of no account. " * tokens)[: round(tokens * BYTES_PER_TOKEN)].strip()
 
 
+def _people(team: Team) -> list[str]:
+    return [team.discord.add_person(name) for name in ("ann", "bob")]
+
+
 class Replay:
     """The scripted model's side, which is the same for both bridges."""
 
-    def __init__(self, team: Team, name: str, channel: str, workspace: Path) -> None:
-        self.team, self.channel, self.workspace = team, channel, workspace
+    def __init__(self, team: Team, name: str, channel: str, workspace: Path, people: Sequence[str]) -> None:
+        discord, dms = team.discord, iter(people)
+        self.team, self.workspace, self._bot = team, workspace, discord.bots[name].id
+        self._chats: list[tuple[str, str | None]] = [(channel, None)]  # each with who writes there
+        for kind in CHATS[1:]:
+            if kind == "dm":
+                self._chats.append((discord.dm(name, person := next(dms)), person))
+            else:
+                made = (
+                    discord.add_thread(channel, "topic") if kind == "thread" else discord.add_channel("other")
+                )
+                self._chats.append((made, None))
         self.script = team.model[name]
         self.script.cache, self.script.keep = PromptCache(lambda: team.now), 1
         self.script.default, self.script.summary = self._answer, self._summarise
@@ -69,14 +83,19 @@ class Replay:
         self.team.advance(max(0.0, moment - self.team.now), reload=False)
 
     def perform(self, errand: Errand) -> None:
-        self.team.discord.say(self.channel, _CHECK if errand.is_check else _text(_MESSAGE))
+        chat_id, person = self._chats[errand.chat]
+        mention = f"<@{self._bot}> " * (CHATS[errand.chat] == "channel")
+        self.team.discord.say(chat_id, mention + (_CHECK if errand.is_check else _text(_MESSAGE)), by=person)
         until(self.is_answered.is_set, "the end of the turn", timeout=_PATIENCE)
 
     def _plan(self, errand: Errand) -> None:
         file, size = ("status", _CHECK_CALL) if errand.is_check else ("notes", _CALL)
-        self._steps = [use("Bash", command=f"cat {file}", description=_text(size - 25))] * errand.steps
+        path = (
+            self.workspace / file if CHATS[errand.chat] == "dm" else file
+        )  # a DM has another working folder
+        self._steps = [use("Bash", command=f"cat {path}", description=_text(size - 25))] * errand.steps
         if errand.finds_something or not errand.is_check:
-            self._steps.append(use("reply", chat_id=self.channel, text=_text(_ANSWER)))
+            self._steps.append(use("reply", chat_id=self._chats[errand.chat][0], text=_text(_ANSWER)))
         (self.workspace / "alarm").write_text(_text(_CHECK_RESULT) * errand.finds_something)
         self._seconds_per_step = errand.seconds_per_step
         self.is_answered.clear()
@@ -102,17 +121,17 @@ class OfCounsel(Replay):
     """With the default config, but for the budget. Checks come from a real schedule."""
 
     def __init__(self, team: Team, schedule: dict[str, str] | None) -> None:
-        self._agent = team.add("alpha", budget={"daily_usd": "off", "turn_usd": "off"}).start()
+        people, budget = _people(team), {"daily_usd": "off", "turn_usd": "off"}
+        self._agent = team.add("alpha", budget=budget, allow={"users": people}).start()
         self._agent.dirs.workspace.mkdir(parents=True, exist_ok=True)
-        super().__init__(team, "alpha", self._agent.channel, self._agent.dirs.workspace)
+        super().__init__(team, "alpha", self._agent.channel, self._agent.dirs.workspace, people)
         self._has_condition = bool(schedule and "if" in schedule)
         if schedule is not None:
             self._agent.call("schedule_create", prompt=_CHECK, every=f"{CHECK_EVERY}s", **schedule)
 
     def pass_time(self, moment: float) -> None:
         """The clock stops where the launcher has planned an idle compaction."""
-        due = self._first_timer("idle-compaction")
-        if due is not None and due < moment:
+        while (due := self._first_timer("idle-compaction")) is not None and due < moment:
             super().pass_time(due)
             self._run_timers("idle-compaction")
             self._agent.wait_idle()
@@ -155,6 +174,8 @@ def bill_floor(errands: Sequence[Errand], days: int) -> Bill:
         floor = Floor(team)
         try:
             supervisor.time_to_ready(floor.launch)
-            return Replay(team, "floor", floor.channel, team.home / "floor").play(errands, days)
+            return Replay(team, "floor", floor.channel, team.home / "floor", _people(team)).play(
+                errands, days
+            )
         finally:
             floor.kill()

@@ -20,7 +20,7 @@ def share_of_request(team: Team) -> dict[str, float]:
     for name in ("researcher", "engineer", "reviewer"):
         team.add(name, persona=name)
     agent.start().ask("one")
-    appended = next(agent.dirs.session.glob("*/prompt.md")).read_text()
+    appended = next(agent.dirs.session.rglob("prompt.md")).read_text()
     agent.ask("two")
     agent.restart().ask("three")
     first = agent.model.requests[0]

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 HOUR, DAY = 3600, 86400
 CHECK_EVERY = 30 * 60
+CHATS = ("home", "channel", "thread", "thread", "thread", "dm", "dm")
 
 
 @dataclass(frozen=True, order=True)
@@ -14,18 +15,23 @@ class Errand:
     seconds_per_step: float = 5
     is_check: bool = False
     finds_something: bool = False  # of a check
+    chat: int = 0  # its place in CHATS
 
 
-def chat(seed: int, days: int) -> list[Errand]:
-    """Eight sittings a day, of one to eight messages. Half of the messages need no tool."""
-    dice, errands = random.Random(seed), []
+def chat(seed: int, days: int, chats: int = 1) -> list[Errand]:
+    """Eight sittings a day, of one to eight messages in one chat. Half of the messages need no tool."""
+    dice, places, errands = random.Random(seed), random.Random(f"chats {seed}"), []
     for day in range(days):
         for _ in range(8):
-            at = day * DAY + dice.uniform(8, 22) * HOUR
+            at, place = day * DAY + dice.uniform(8, 22) * HOUR, places.randrange(chats)
             for _ in range(dice.choice([1, 2, 3, 5, 8])):
-                errands.append(Errand(at, dice.choice([0, 0, 0, 1, 2, 8])))
+                errands.append(Errand(at, dice.choice([0, 0, 0, 1, 2, 8]), chat=place))
                 at += dice.choice([40, 90, 200, 400, 900])
     return sorted(errands)
+
+
+def spread(seed: int, days: int) -> list[Errand]:
+    return chat(seed, days, len(CHATS))
 
 
 def chat_and_checks(seed: int, days: int) -> list[Errand]:

@@ -3,7 +3,7 @@
 from counsel.testing import until
 
 
-def test_a_channel_that_the_bot_may_not_view_has_no_name_until_a_role_opens_it(alpha, discord):
+def test_a_channel_that_the_bot_may_not_view_has_no_name_until_a_role_opens_it(team, alpha, discord):
     private, crew = discord.add_channel("private"), discord.add_role("crew", 1 << 3)
     discord.deny(private, alpha.id, "view_channel")
     assert alpha.ask(f"see <#{private}>").text == f"echo: see <#{private}>"
@@ -11,6 +11,8 @@ def test_a_channel_that_the_bot_may_not_view_has_no_name_until_a_role_opens_it(a
     with discord.backend() as backend:
         backend.add_member_role(int(discord.server_id), int(alpha.id), int(crew))
     assert alpha.ask(f"see <#{private}>").text == f"echo: see #private ({private})"
+    team.configure(team_chats=[private])
+    alpha.reload()
     assert alpha.call("fetch_messages", channel=private) == "(no messages)"
 
 

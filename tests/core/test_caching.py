@@ -34,9 +34,9 @@ def test_old_habits_fade():
 
 
 @pytest.mark.parametrize(
-    ("lifetime", "returns", "is_main", "expected"),
-    [(3600, 0, True, True), (300, 0, True, False), (300, 2, True, True), (3600, 1, False, False)],
+    ("lifetime", "returns", "is_thread", "expected"),
+    [(3600, 0, False, True), (300, 0, False, False), (300, 2, False, True), (3600, 1, True, False)],
 )
-def test_only_a_session_that_is_likely_to_go_on_is_prepared_for_it(lifetime, returns, is_main, expected):
+def test_only_a_session_that_is_likely_to_go_on_is_prepared_for_it(lifetime, returns, is_thread, expected):
     record = caching.Record(lifetime=lifetime, returns=returns)
-    assert caching.is_likely_to_go_on(record, is_main=is_main) is expected
+    assert caching.is_likely_to_go_on(record, is_thread=is_thread) is expected

@@ -7,10 +7,12 @@ from counsel.testing import Gate, until
 
 
 def test_a_message_can_be_followed_from_the_queue_to_its_reply(team, alpha, discord):
+    alpha.configure(threads="shared")
+    alpha.reload()
     alpha.model.will(gate := Gate())
-    first = alpha.hear("first")
+    first, thread = alpha.hear("first"), discord.add_thread(alpha.channel, "aside")
     gate.wait()
-    waiting, unwanted = (discord.say(discord.dm("alpha"), text) for text in ("\x1b[2Jsecond", "third"))
+    waiting, unwanted = (discord.say(thread, text) for text in ("\x1b[2Jsecond", "third"))
     until(lambda: (discord.fresh(first).reactions, discord.fresh(unwanted).reactions) == (["🔧"], ["⏳"]))
     team.advance(90)
     [status] = json.loads(team.ctl("status", "--json").stdout)

@@ -51,8 +51,9 @@ class Served:
         self.env = self._run(self._open(config))["env"]
 
     async def _open(self, config):
-        self._proxy = Proxy(Gate(lambda: Policy.of(config), lambda *_: None))
-        self._port = self._proxy.port(config, self.books)
+        self._proxy = Proxy()
+        gate = Gate(lambda: Policy.of(config), lambda *_: None)
+        self._port = self._proxy.port(config, gate, self.books)
         return await self._port.open([self._listener])
 
     def _run(self, work):

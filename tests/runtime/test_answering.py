@@ -1,6 +1,6 @@
 """An answer is posted once, however its turn was split or cut off."""
 
-from counsel.testing import Gate, reply, say, until, use
+from counsel.testing import Gate, reply, say, use
 
 
 def cut_off_after(agent, answer):
@@ -37,40 +37,6 @@ def test_a_new_message_gets_its_answer_even_in_the_words_of_an_earlier_one(alpha
     alpha.model.will(reply("Done."), say(""))
     alpha.start().wait_idle()
     assert (alpha.said(), alpha.notices()) == (["Done.", "Done."], [])
-
-
-def test_an_answer_that_another_chats_turn_gave_meanwhile_is_not_given_again(alpha, discord):
-    alpha.model.will(first := Gate(say("Hello.")), cut_off := Gate())
-    alpha.hear("Hello.")
-    first.wait()
-    discord.say(discord.dm("alpha"), "Are you there?")
-    asked = alpha.hear("Restart nginx.")
-    until(lambda: alpha.control("why", message_id=asked.id)["state"] == "claimed")
-    first.open()
-    cut_off.wait()
-    alpha.stop()
-
-    in_the_dm = use("reply", chat_id=alpha.channel, text="I have restarted nginx."), say("Yes.")
-    alpha.model.will(*in_the_dm, reply("nginx is restarted."), say(""))
-    alpha.start().wait_idle()
-    assert [post.text for post in alpha.posts()] == ["Hello.", "I have restarted nginx.", "Yes."]
-
-
-def test_another_chats_turn_does_not_repeat_the_answer_of_a_turn_that_was_cut_off(alpha, discord):
-    alpha.model.will(first := Gate(say("Hello.")), reply("I have restarted nginx."), cut_off := Gate())
-    alpha.hear("Hello.")
-    first.wait()
-    discord.say(discord.dm("alpha"), "Are you there?")
-    asked = alpha.hear("Restart nginx.")
-    until(lambda: alpha.control("why", message_id=asked.id)["state"] == "claimed")
-    first.open()
-    cut_off.wait()
-    alpha.stop()
-
-    in_the_dm = use("reply", chat_id=alpha.channel, text="nginx is restarted."), say("Yes.")
-    alpha.model.will(*in_the_dm, say("NO_REPLY"))
-    alpha.start().wait_idle()
-    assert [post.text for post in alpha.posts()] == ["Hello.", "I have restarted nginx.", "Yes."]
 
 
 def test_a_repeat_stays_withheld_when_the_new_message_was_dealt_with_in_another_chat(alpha, discord):

@@ -5,7 +5,6 @@ from contextlib import closing
 
 import pytest
 
-from counsel.runtime.background_work import EARLIER_TASKS_NOTE
 from counsel.testing import Gate, fail, say, until, use
 
 WAIT_FOR_GO = "until [ -e go ]; do sleep 0.05; done"
@@ -20,16 +19,17 @@ def go(agent, name="go"):
     (agent.dirs.workspace / name).touch()
 
 
-def test_a_monitors_report_waits_for_another_chats_turn_and_goes_to_its_own(alpha, discord):
+def test_a_monitors_report_waits_for_a_turn_of_the_same_session_and_goes_to_its_own_chat(team, discord):
+    alpha = team.add("alpha", threads="shared").start()
     alpha.model.will(*monitor(f"{WAIT_FOR_GO}; echo new-mail; sleep 600"))
-    discord.say(dm := discord.dm("alpha"), "Watch my mail.")
-    discord.wait_for("Watching.", dm)
+    discord.say(thread := discord.add_thread(alpha.channel, "mail"), "Watch my mail.")
+    discord.wait_for("Watching.", thread)
 
     meanwhile = use("Bash", command="touch go; until [ -e on ]; do sleep 0.05; done; sleep 1")
     alpha.model.will(meanwhile, say("Public."), say("Private."))
     go(alpha, "on")
     alpha.hear("Something else.")
-    assert discord.wait_for("Private.").chat_id == dm
+    assert discord.wait_for("Private.").chat_id == thread
     assert alpha.said(alpha.channel) == ["Public."]
     assert ["new-mail" in request.new_text for request in alpha.model.requests[-2:]] == [False, True]
 
@@ -66,30 +66,20 @@ def test_the_report_of_a_finished_command_outlives_a_kill(alpha, discord):
     assert discord.wait_for("The build is done.").chat_id == alpha.channel
 
 
-def first_request_after_a_restart(agent, end):
-    getattr(agent, end)()
-    earlier = agent.model.count
-    agent.start().ask("Something else.")
-    agent.wait_idle()
-    return agent.model.requests[earlier].new_text
-
-
 @pytest.mark.parametrize("end", ["stop", "kill"])
-def test_claude_codes_word_on_cut_off_work_reaches_another_chat_with_a_note_and_only_once(
-    alpha, discord, end
-):
+def test_claude_codes_word_on_cut_off_work_reaches_no_other_chat(alpha, discord, end):
     alpha.model.will(use("Bash", command=WAIT_FOR_GO, run_in_background=True), say("Started."))
     discord.say(dm := discord.dm("alpha"), "Build it.")
     discord.wait_for("Started.", dm)
-    projects = alpha.dirs.home / ".claude/projects"
+    projects = alpha.dirs.audiences / dm / "home/.claude/projects"
     until(
         lambda: any(b"Started." in path.read_bytes() for path in projects.glob("*/*.jsonl")), "the transcript"
     )
 
-    given = first_request_after_a_restart(alpha, end)
-    assert "before the previous session ended</summary>" in given and EARLIER_TASKS_NOTE in given
+    getattr(alpha, end)()
+    alpha.start().ask("Something else.")
+    assert "previous session" not in alpha.model.wait_for("Something else.").text
     discord.wait_for("was cut off", dm)
-    assert "previous session" not in first_request_after_a_restart(alpha, "stop")
 
 
 def test_a_background_command_survives_a_rate_limit(team, alpha, discord):
@@ -125,14 +115,14 @@ def test_a_background_subagent_asks_for_approval_in_its_own_chat(team, discord):
 
 
 def test_a_hung_subagent_is_ended_and_whoever_waits_is_told(team, discord):
-    alpha = team.add("alpha").start()
+    alpha = team.add("alpha", threads="shared").start()
     alpha.ask("Warm up.")
     alpha.configure(stall_timeout="3s")
     alpha.reload()
     alpha.model.will(use("Agent", description="Look", prompt="Look", run_in_background=False), hung := Gate())
     alpha.hear("Look into it.")
     hung.wait()
-    discord.say(dm := discord.dm("alpha"), "Hello?")
+    discord.say(thread := discord.add_thread(alpha.channel, "aside"), "Hello?")
     discord.wait_for("a subagent sent nothing", alpha.channel)
-    discord.wait_for("echo: Hello?", dm)
-    assert "busy with long work" in alpha.notices(dm)[0]
+    discord.wait_for("echo: Hello?", thread)
+    assert "busy with long work" in alpha.notices(thread)[0]

@@ -7,7 +7,7 @@ def heard(agent):
     return [item["text"] for request in agent.model.requests for item in request.envelopes]
 
 
-def test_messages_sent_while_down_are_each_answered_once_oldest_first(alpha, discord):
+def test_messages_sent_while_down_are_each_answered_once_in_their_chats(alpha, discord):
     """With a thread that was archived and a DM that did not exist."""
     alpha.stop()
     thread, elsewhere = discord.add_thread(alpha.channel, "topic"), discord.add_channel("elsewhere")
@@ -19,9 +19,7 @@ def test_messages_sent_while_down_are_each_answered_once_oldest_first(alpha, dis
     alpha.start().wait_idle()
     alpha.restart().wait_idle()
 
-    assert [(p.chat_id, p.text) for p in alpha.posts()] == [
-        (c, f"echo: @alpha {n}") for n, c in enumerate(chats)
-    ]
+    assert [alpha.said(chat) for chat in chats] == [[f"echo: @alpha {n}"] for n in range(len(chats))]
 
 
 def test_a_first_start_answers_no_old_history(team):

@@ -89,7 +89,8 @@ def test_a_permanent_refusal_reaches_model_and_owner_and_blocks_no_other_chat(al
 
     assert discord.wait_for(f"cannot post in <#{closed}>", alpha.channel).pinged == [discord.owner]
     assert alpha.ask("and here?").text == "echo: and here?"
-    assert "Missing Permissions" in alpha.model.wait_for("and here?").new_text
+    discord.say(closed, f"{alpha.mention} did you answer?")
+    assert "Missing Permissions" in alpha.model.wait_for("did you answer?").new_text
 
 
 def test_a_reply_loses_only_its_quote_with_a_bad_id_or_without_read_message_history(alpha, discord):

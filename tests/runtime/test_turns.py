@@ -86,15 +86,16 @@ def test_a_message_that_arrives_during_a_turn_is_answered_without_a_third(alpha)
     assert not alpha.notices()
 
 
-def test_a_dm_during_a_public_turn_gets_a_turn_of_its_own(alpha, discord):
+def test_a_dm_during_a_public_turn_is_answered_at_once_in_a_session_of_its_own(alpha, discord):
     alpha.model.will(gate := Gate(say("public answer")), say("private answer"))
     alpha.hear("public question")
     gate.wait()
     discord.say(dm := discord.dm("alpha"), "private question")
-    until(lambda: alpha.status()["queue"] == 1)
+    discord.wait_for("private answer", dm)
     gate.open()
     alpha.wait_idle()
 
+    assert "public question" not in alpha.model.requests[1].text
     assert (alpha.said(alpha.channel), alpha.said(dm)) == (["public answer"], ["private answer"])
     assert "private question" not in alpha.model.requests[0].text
 
@@ -176,7 +177,7 @@ def test_a_background_command_outlasts_idle_sleep_and_reports_to_its_chat(team, 
     discord.wait_for("started", dm)
     alpha.ask("meanwhile, elsewhere")
     alpha.model.will(say("the build is done"))
-    (alpha.dirs.workspace / "go").touch()
+    (alpha.dirs.audiences / dm / "workspace/go").touch()
 
     assert discord.wait_for("the build is done").chat_id == dm
     until(lambda: not alpha.claude_pids)

@@ -5,7 +5,9 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
 
+from counsel.core.audiences import TEAM
 from counsel.core.errors import ConfigError
+from counsel.core.sessions import Session, SessionKind
 from counsel.core.sources import Source
 from counsel.core.types import Wake
 from counsel.store.database import Database
@@ -29,7 +31,10 @@ class InboxStates(RuleBasedStateMachine):
     def __init__(self):
         super().__init__()
         self.db = Database(":memory:")
-        self.inbox, self.turn = Inbox(self.db), TurnLog(self.db).begin("main", "1", "person")
+        self.inbox, self.turn = (
+            Inbox(self.db),
+            TurnLog(self.db).begin(Session("chat:1", SessionKind.CHAT, "1", "1", TEAM), "1", "person"),
+        )
         self.entries, self.expected = {}, {}
 
     def teardown(self):

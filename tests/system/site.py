@@ -84,6 +84,14 @@ class Service(Agent):
     def bash(self, command: str) -> str:
         return self.use("Bash", command=command)
 
+    def bash_in(self, chat_id: str, person: str, command: str) -> str:
+        first = self.model.count
+        self.model.will(use("Bash", command=command, timeout=600_000), say("Done."))
+        self.team.discord.say(chat_id, "Run a command.", by=person)
+        until(lambda: self.model.count > first + 1, "the command to end", timeout=600)
+        self.wait_idle()
+        return self.model.requests[-1].results[0]
+
     def add_config(self, text: str) -> None:
         """As an operator would: add lines to its YAML in place of the last ones added, and reload."""
         file = self.team.machine.path(self.team.run(f"ls {self.team.config}/agents/{self.name}.yaml"))

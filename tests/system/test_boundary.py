@@ -56,7 +56,7 @@ def test_the_shell_changes_nothing_of_the_teams_or_the_launchers(alpha):
     for command in (
         f"touch {STATE}/memory/planted",
         f"touch {STATE}/shared/beta/planted",
-        f"echo >> {own}/session/main/settings.json",
+        f"echo >> {own}/session/team/planted",
         "touch /etc/counsel/agents/alpha.yaml",
         f"mv {own}/session {own}/old",
         f"mv {own}/workspace {own}/old",

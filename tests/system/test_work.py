@@ -137,6 +137,20 @@ def test_what_an_ordinary_user_can_run_the_agent_can_run(alpha, script, printed)
     assert printed in work(alpha, script)[0]
 
 
+def test_a_private_shell_runs_make_git_bubblewrap_and_chromium(site, alpha):
+    work(
+        alpha,
+        "git init -q tool; echo 'all: ; @echo made' > tool/Makefile; cd tool; git add .; git commit -qm One",
+    )
+    script = (
+        "set -e; git clone -q /var/lib/counsel/agents/alpha/workspace/tool; make -sC tool; "
+        "bwrap --unshare-all --ro-bind / / --proc /proc --dev /dev sh -c 'echo pid $$'; "
+        f"echo '<b>Seen</b>' > p.html; {SCREENSHOT} --dump-dom file://$PWD/p.html"
+    )
+    printed = alpha.bash_in(site.discord.dm("alpha"), site.discord.owner, script)
+    assert all(text in printed for text in ("made", "pid 2", "<b>Seen</b>")), printed
+
+
 def test_git_works_over_ssh(site, alpha):
     site.run("usermod --shell /bin/sh --password '*' counsel-alpha")  # for the server's side
     assert "by alpha" in work(alpha, GIT_OVER_SSH)[0]

@@ -22,7 +22,7 @@ def claim_folders(config: Config) -> None:
     dirs, paths = config.dirs, config.paths
     try:
         if paths.mode != "system":  # there, counsel-prepare@ has made them, each with its owner
-            for folder in (dirs.root, dirs.private, dirs.session, dirs.home, dirs.workspace, dirs.tmp):
+            for folder in dirs.own_folders:
                 folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             for folder in (dirs.shared, paths.memory, paths.team):
                 folder.mkdir(mode=0o750, parents=True, exist_ok=True)

@@ -10,12 +10,13 @@ from counsel.chat.gateway import Gateway
 from counsel.chat.reading import read_message
 from counsel.chat.rest import Rest
 from counsel.core import clock
+from counsel.core.audiences import Member, Viewers
 from counsel.core.errors import Refused
 from counsel.core.types import Attachment, Chat, ChatKind, Json, Message, is_snowflake
 
 _THREAD_TYPES = (10, 11, 12)
 _FORUM_TYPES = (15, 16)
-_ANNOUNCEMENTS, _ANNOUNCEMENT_THREAD, _PUBLIC_THREAD = 5, 10, 11
+_ANNOUNCEMENTS, _ANNOUNCEMENT_THREAD, _PUBLIC_THREAD, _PRIVATE_THREAD = 5, 10, 11, 12
 _TAG_REQUIRED = 1 << 4
 _HIDDEN = "___hidden___"  # the gateway's name for a channel that the bot may not view
 _MOST_CACHED = 2000
@@ -36,7 +37,7 @@ class Directory:
         self._gateway = gateway
         self._server = server
         self._chats: dict[str, Chat] = {}
-        self._roles: dict[str, tuple[float, frozenset[str]]] = {}
+        self._members: dict[str, tuple[float, Member | None]] = {}
 
     async def chat(self, chat_id: str) -> Chat:
         return self.known(chat_id) or self.remember(
@@ -53,7 +54,12 @@ class Directory:
         if known := self._cached(chat_id):
             parent = str(known.parent_id) if isinstance(known, discord.Thread) else None
             return Chat(
-                chat_id, known.name, self._server, parent, is_forum=isinstance(known, discord.ForumChannel)
+                chat_id,
+                known.name,
+                self._server,
+                parent,
+                is_forum=isinstance(known, discord.ForumChannel),
+                is_private_thread=known.type is discord.ChannelType.private_thread,
             )
         return self._chats.get(chat_id)
 
@@ -83,6 +89,7 @@ class Directory:
             channel.get("parent_id") if channel["type"] in _THREAD_TYPES else None,
             next((user["id"] for user in channel.get("recipients", ())), None),
             channel["type"] in _FORUM_TYPES,
+            channel["type"] == _PRIVATE_THREAD,
         )
         return chat
 
@@ -103,18 +110,68 @@ class Directory:
 
     async def roles_of(self, user_id: str) -> frozenset[str]:
         """History and DMs do not carry the author's roles."""
-        asked_at, roles = self._roles.get(user_id, (None, frozenset()))
-        if asked_at is None or time.monotonic() - asked_at > _ROLES_STAY_FRESH:
+        member = await self.member(user_id)
+        return member.roles if member else frozenset()
+
+    async def member(self, user_id: str, fresh_for: float = _ROLES_STAY_FRESH) -> Member | None:
+        """None for somebody who is not in the server. An answer is used again for `fresh_for` seconds."""
+        asked_at, member = self._members.get(user_id, (None, None))
+        if asked_at is None or time.monotonic() - asked_at > fresh_for:
             try:
                 path = "/guilds/{guild_id}/members/{user_id}"
-                member = await self._rest.request("GET", path, guild_id=self._server, user_id=user_id)
-                roles = frozenset([self._server, *member["roles"]])
+                found = await self._rest.request("GET", path, guild_id=self._server, user_id=user_id)
+                roles = frozenset([self._server, *found["roles"]])
+                member = Member(user_id, roles, bool(found["user"].get("bot")))
             except Refused:
-                roles = frozenset()
-            if len(self._roles) > _MOST_CACHED:
-                self._roles.clear()
-            self._roles[user_id] = time.monotonic(), roles
-        return roles
+                member = None
+            if len(self._members) > _MOST_CACHED:
+                self._members.clear()
+            self._members[user_id] = time.monotonic(), member
+        return member
+
+    async def is_in_thread(self, thread_id: str, user_id: str) -> bool:
+        try:
+            path = "/channels/{channel_id}/thread-members/{user_id}"
+            await self._rest.request("GET", path, channel_id=thread_id, user_id=user_id)
+        except Refused:
+            return False
+        return True
+
+    def category_of(self, channel_id: str) -> str | None:
+        channel = self._cached(channel_id)
+        return (
+            str(channel.category_id)
+            if isinstance(channel, discord.abc.GuildChannel) and channel.category_id
+            else None
+        )
+
+    def viewers(self, channel_id: str) -> Viewers | None:
+        """Who can see a channel. None where the gateway has not said."""
+        channel, guild = self._cached(channel_id), self._gateway.guild
+        if not (guild and isinstance(channel, discord.abc.GuildChannel)) or channel.name == _HIDDEN:
+            return None
+        # By whether it is of a role, and by whether it allows.
+        named: dict[tuple[bool, bool], set[str]] = {
+            (a, b): set() for a in (True, False) for b in (True, False)
+        }
+        for target, overwrite in channel.overwrites.items():
+            if (allows := dict(overwrite)["read_messages"]) is not None:
+                is_role = isinstance(target, discord.Role) or getattr(target, "type", None) is discord.Role
+                named[is_role, allows].add(str(target.id))
+        everyone = {self._server}
+        of_bots = {str(role.id) for role in guild.roles if role.is_bot_managed()}
+        by_default = {str(role.id) for role in guild.roles if role.permissions.view_channel}
+        by_default = set() if everyone <= named[True, False] else by_default
+        administrators = {str(role.id) for role in guild.roles if role.permissions.administrator}
+        return Viewers(
+            administrators=frozenset({str(guild.owner_id), *administrators}),
+            allowed_people=frozenset(named[False, True]),
+            denied_people=frozenset(named[False, False]),
+            allowed_roles=frozenset(named[True, True] - everyone - of_bots),
+            denied_roles=frozenset(named[True, False] - everyone),
+            default_roles=frozenset(by_default - everyone - of_bots),
+            everyone=everyone <= by_default | named[True, True],
+        )
 
     def channel_name(self, channel_id: str) -> str | None:
         channel = self._cached(channel_id)

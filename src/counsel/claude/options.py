@@ -8,7 +8,7 @@ import claude_agent_sdk as sdk
 
 from counsel.claude.events import PermissionRequest
 from counsel.claude.mcp_server import build_server
-from counsel.claude.spec import MCP_SERVER, Callbacks, SessionSpec, ToolSpec
+from counsel.claude.spec import MCP_SERVER, Callbacks, Resume, SessionSpec, ToolSpec
 from counsel.config.load import Config
 from counsel.core.types import Json
 from counsel.shell import sandbox
@@ -26,9 +26,7 @@ _FROM_THE_SDK = {
 }
 
 
-def build_job(
-    config: Config, spec: SessionSpec, folder: Path, resume: str | None, resume_at: str | None
-) -> Json:
+def build_job(config: Config, spec: SessionSpec, folder: Path, resume: Resume) -> Json:
     """The prompt, settings and servers go to files in `folder`, since any user can read argv."""
 
     def saved(name: str, text: str) -> Path:
@@ -36,8 +34,8 @@ def build_job(
         (folder / name).write_text(text, "utf-8", "replace")
         return folder / name
 
-    folder.mkdir(mode=0o750, parents=True, exist_ok=True)
-    folder.chmod(0o750)  # Counsel 0.1.0 closed it to the group, which is now the shell
+    for level in (folder.parent, folder):
+        level.mkdir(mode=0o750, exist_ok=True)
     rules = {"allow": spec.allow, "ask": spec.ask, "deny": spec.deny}
     servers = {**spec.mcp_servers, MCP_SERVER: {"type": "sdk", "name": MCP_SERVER}}
     values = {
@@ -48,12 +46,14 @@ def build_job(
         "disallowedTools": ",".join(spec.disabled_tools) or None,
         "model": spec.model,
         "effort": spec.effort,
-        "resume": resume,
-        "resume-session-at": resume_at,
+        "resume": resume.session_id,
+        "resume-session-at": resume.at,
     }
     command = [str(sandbox.claude_binary(config)), *_ALWAYS]
     command += [f"--{flag}={value}" for flag, value in values.items() if value is not None]
     command += [f"--plugin-dir={path}" for path in spec.plugins]
+    if resume.as_copy:
+        command.append("--fork-session")
     if "hooks" in spec.settings:
         command.append("--include-hook-events")  # so that a failing command can be logged
     return command_job(config, command, _FROM_THE_SDK | spec.env, [*spec.read, *spec.plugins])

@@ -53,6 +53,15 @@ class SessionSpec:
 
 
 @dataclass(frozen=True)
+class Resume:
+    """Which history a process starts on."""
+
+    session_id: str | None = None
+    at: str | None = None  # the id of one of the model's messages; all that followed it is left out
+    as_copy: bool = False  # it goes on under a new id, and leaves the original as it is
+
+
+@dataclass(frozen=True)
 class Callbacks:
     call_tool: Callable[[str, Json], Awaitable[ToolResult]]
     may_use: Callable[[PermissionRequest], Awaitable[Decision]]

@@ -1,7 +1,8 @@
 """Loads and checks all that one agent is configured with. Problems are reported together."""
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from datetime import UTC, date, datetime, tzinfo
 from functools import cache, cached_property
 from pathlib import Path
@@ -15,10 +16,11 @@ from counsel.config.credentials import load_secrets
 from counsel.config.files import misnamed, read_source, read_text
 from counsel.config.paths import AgentPaths, Paths, shipped
 from counsel.config.problems import Source, explain, locate, suggest
-from counsel.config.schema import AgentConfig, TeamConfig
+from counsel.config.schema import AgentConfig, Allow, TeamConfig
 from counsel.config.values import parse_id
 from counsel.config.yamlfile import Document, read_yaml
 from counsel.core import clock
+from counsel.core.audiences import TEAM, Audience
 from counsel.core.errors import ConfigError
 from counsel.core.routing import Policy
 from counsel.core.types import Json
@@ -34,6 +36,9 @@ class Teammate:
     name: str
     bot_id: str
     persona: str
+    home_channel: str = ""
+    users: frozenset[str] = frozenset()  # those that it lists under `allow`
+    roles: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True)
@@ -45,10 +50,32 @@ class Config:
     local_teammates: tuple[Teammate, ...]
     secrets: Mapping[str, str] = field(repr=False)
     sources: tuple[Source, ...] = field(repr=False, compare=False)
+    audience: Audience = TEAM  # whose shell and folders are meant
+
+    def for_audience(self, audience: Audience) -> "Config":
+        return self if audience == self.audience else replace(self, audience=audience)
 
     @cached_property
     def dirs(self) -> AgentPaths:
-        return self.paths.agent(self.name)
+        return self.paths.agent(self.name, self.audience.chat_id)
+
+    @cached_property
+    def home_channels(self) -> frozenset[str]:
+        """Of every agent on this host."""
+        return frozenset({self.agent.home_channel, *(mate.home_channel for mate in self.local_teammates)}) - {
+            ""
+        }
+
+    @cached_property
+    def listed_people(self) -> frozenset[str]:
+        """The owners, and those whom any agent on this host lists."""
+        return frozenset(self.team.owners).union(
+            self.agent.allow.users, *(m.users for m in self.local_teammates)
+        )
+
+    @cached_property
+    def listed_roles(self) -> frozenset[str]:
+        return frozenset(self.agent.allow.roles).union(*(mate.roles for mate in self.local_teammates))
 
     @cached_property
     def policy(self) -> Policy:
@@ -76,6 +103,9 @@ class Config:
                 return ZoneInfo.from_file(file, name or "localtime")
         except FileNotFoundError:
             return UTC
+
+    def is_approver(self, user_id: str, roles: frozenset[str]) -> bool:
+        return not {*self.team.owners, *self.agent.approvers}.isdisjoint({user_id, *roles})
 
     def where(self, *location: str | int) -> str:
         """`file:line: key` of an agent key, to begin a problem with."""
@@ -205,9 +235,17 @@ def _local_teammates(paths: Paths, me: str, team: TeamConfig) -> tuple[Teammate,
         if name == me:
             continue
         try:
-            data = team.defaults | _agent_document(paths, name).data
-            persona = str(data.get("persona", "assistant")).lower()
-            found.append(Teammate(name, parse_id(data.get("bot_id")), persona))
+            data = _merge(team.defaults, _agent_document(paths, name).data)
+            mate = Teammate(name, parse_id(data.get("bot_id")), str(data.get("persona", "assistant")).lower())
+            with suppress(ValueError):
+                allow, home = (
+                    Allow.model_validate(data.get("allow") or {}),
+                    parse_id(data.get("home_channel")),
+                )
+                mate = replace(
+                    mate, home_channel=home, users=frozenset(allow.users), roles=frozenset(allow.roles)
+                )
+            found.append(mate)
         except (ConfigError, ValueError):
             continue  # a teammate's broken file is that teammate's problem
     return tuple(found)

@@ -114,8 +114,8 @@ class Paths:
     def socket(self, name: str) -> Path:
         return self.sockets / check_name(name) / "control.sock"
 
-    def agent(self, name: str) -> "AgentPaths":
-        return AgentPaths(self.state / "agents" / check_name(name), self.shared / name)
+    def agent(self, name: str, private_chat: str = "") -> "AgentPaths":
+        return AgentPaths(self.state / "agents" / check_name(name), self.shared / name, private_chat)
 
     def spool(self, name: str) -> "SpoolPaths":
         return SpoolPaths(self.state / "spool" / check_name(name))
@@ -128,8 +128,44 @@ class Paths:
 
 @dataclass(frozen=True)
 class AgentPaths:
+    """With a `private_chat`, the shell's folders are those of that chat's audience."""
+
     root: Path
     shared: Path
+    private_chat: str = ""
+
+    @property
+    def team(self) -> "AgentPaths":
+        return AgentPaths(self.root, self.shared)
+
+    @property
+    def audiences(self) -> Path:
+        """It has a folder for each private audience's shell, and no shell can open it."""
+        return self.root / "audiences"
+
+    @property
+    def private_memories(self) -> Path:
+        return self.private / "memories"
+
+    @property
+    def old_transcripts(self) -> Path:
+        """From when one session served every chat."""
+        return self.private / "old-transcripts"
+
+    @property
+    def sign_in(self) -> Path:
+        """Where Claude Code keeps a sign-in, which the sessions of every audience must renew."""
+        return self.root / "sign-in"
+
+    @property
+    def own_folders(self) -> tuple[Path, ...]:
+        """Those that every agent has, outermost first."""
+        shells = self.home, self.workspace, self.tmp, self.sign_in, self.audiences
+        return self.root, self.private, self.session, *shells
+
+    @property
+    def shell_root(self) -> Path:
+        return self.audiences / self.private_chat if self.private_chat else self.root
 
     @property
     def private(self) -> Path:
@@ -145,21 +181,30 @@ class AgentPaths:
         return self.root / "session"
 
     @property
+    def own_sessions(self) -> Path:
+        return self.session / (self.private_chat or "team")
+
+    @property
+    def skills(self) -> Path:
+        return self.session / "skills"
+
+    @property
     def home(self) -> Path:
-        return self.root / "home"
+        return self.shell_root / "home"
 
     @property
     def workspace(self) -> Path:
-        return self.root / "workspace"
+        return self.shell_root / "workspace"
 
     @property
     def tmp(self) -> Path:
-        return self.root / "tmp"
+        return self.shell_root / "tmp"
 
     @property
     def writable(self) -> tuple[Path, ...]:
-        """What the agent's shell may change."""
-        return self.home, self.workspace, self.tmp, self.shared
+        """What the shell may change."""
+        own = self.home, self.workspace, self.tmp
+        return own if self.private_chat else (*own, self.shared)
 
 
 @dataclass(frozen=True)

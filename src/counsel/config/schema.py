@@ -147,6 +147,8 @@ class TeamCoreKeys(Section):
     """The id of the team's Discord server."""
     owners: Many[Id] = Field(min_length=1)
     """The people who command every agent and get its notices."""
+    team_chats: Many[Id] = ()
+    """Channels, categories and people (for their DMs) whose chats are the team's, and so not private."""
     timezone: Zone | None = None
     """For schedules and budgets, such as `Europe/Berlin`. Default: the host's."""
     backup: Backup = Backup()

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from counsel.control.protocol import LONGEST_REQUEST, encode, short_address
+from counsel.control.protocol import LONGEST_REQUEST, encode_request, short_address
 from counsel.core.errors import CounselError
 from counsel.core.starting import Mode, start_command
 
@@ -39,10 +39,11 @@ def stream(
 
 def _frames(path: Path, method: str, params: Json | None, timeout: float | None) -> Iterator[Json]:
     name = path.parent.name
-    line = encode({"method": method, "params": params or {}})
-    if len(line) > LONGEST_REQUEST:
-        raise CounselError(f"The request is larger than {LONGEST_REQUEST >> 20} MiB. Send less at a time.")
     try:
+        if len(line := encode_request(path, method, params or {})) > LONGEST_REQUEST:
+            raise CounselError(
+                f"The request is larger than {LONGEST_REQUEST >> 20} MiB. Send less at a time."
+            )
         with socket.socket(socket.AF_UNIX) as connection:
             connection.settimeout(timeout)
             with short_address(path) as address:

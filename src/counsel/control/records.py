@@ -63,6 +63,8 @@ class PendingApproval(TypedDict):
     what: str
     since: float
     chat_id: str
+    shown_in: str
+    audience: str  # `team`, or the id of a private chat
     link: str | None
 
 
@@ -163,6 +165,7 @@ class QueueEntry(TypedDict):
     key: str
     state: str
     chat_id: str
+    audience: str
     chat: str
     user: str
     text: str
@@ -176,6 +179,7 @@ class QueueEntry(TypedDict):
 class TurnRecord(TypedDict):
     id: int
     conversation: str
+    audience: str
     chat_id: str
     cause: str
     started_at: float
@@ -283,6 +287,7 @@ class HostRecord(TypedDict):
     refused: int
     last_at: float
     reason: str | None  # of the latest refusal: unlisted, private or link-local
+    chat_id: str | None  # whose work its card is about
     answer: str | None  # `asked` while a card waits; then once, always or deny
 
 

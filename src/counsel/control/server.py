@@ -15,7 +15,7 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
-from counsel.control.protocol import LONGEST_REQUEST, decode_request, encode, short_address
+from counsel.control.protocol import LONGEST_REQUEST, decode_request, encode, secret_file, short_address
 from counsel.core.errors import CounselError
 from counsel.core.log import log
 
@@ -78,10 +78,14 @@ class ControlServer:
         self._path = path
         self._find = find
         self._system = system
+        self._secret = "" if system else os.urandom(16).hex()
 
     async def run(self) -> None:
         self._path.parent.mkdir(parents=True, exist_ok=True)
         self._path.unlink(missing_ok=True)
+        if self._secret:
+            secret_file(self._path).touch(0o600)
+            secret_file(self._path).write_text(self._secret, "ascii")
         # From Python 3.13, close() unlinks the address, so that must still lead to the socket.
         with short_address(self._path) as address:
             server = await asyncio.start_unix_server(self._serve, address, limit=LONGEST_REQUEST)
@@ -121,7 +125,7 @@ class ControlServer:
         except (ValueError, TimeoutError):
             raise CounselError("Send one line of JSON, of at most 4 MiB, within 10 s.") from None
         if is_operator(uid, system=self._system):
-            return decode_request(line)
+            return decode_request(line, self._secret)
         with suppress(CounselError):
             method, params = decode_request(line)
             if self._system and self._also_allows(_user_name(uid), method):

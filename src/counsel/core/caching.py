@@ -107,12 +107,12 @@ def compaction_usage(record: Record) -> Json:
     }
 
 
-def is_likely_to_go_on(record: Record, *, is_main: bool) -> bool:
+def is_likely_to_go_on(record: Record, *, is_thread: bool) -> bool:
     """Whether a quiet session is worth preparing for a later message.
 
     Many threads are never written in again. Five quiet minutes say little until a habit has shown.
     """
-    return record.returns >= 2 or (is_main and record.lifetime == LONG)
+    return record.returns >= 2 or (not is_thread and record.lifetime == LONG)
 
 
 def _reported_lifetime(tokens: Json) -> int | None:

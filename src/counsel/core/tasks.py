@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from typing import Literal, TypedDict
 
+from counsel.core.audiences import HIDDEN
+
 ENDED = ("done", "declined", "failed", "cancelled")
 
 
@@ -18,6 +20,11 @@ class TaskRecord(TypedDict):
     link: str
     branch: str | None  # only the worker knows these two
     pull_request: str | None
+
+
+def hidden(record: TaskRecord) -> TaskRecord:
+    """Without its words, for a reader who may not read its thread."""
+    return {**record, "task": HIDDEN, "note": "", "branch": None, "pull_request": None}
 
 
 def merged(records: Iterable[TaskRecord]) -> list[TaskRecord]:

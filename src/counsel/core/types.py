@@ -9,19 +9,16 @@ from counsel.core.wake_data import WakeData
 
 Json = dict[str, Any]
 
-MAIN_CONVERSATION = "main"
-EVENT_PREFIX = "event:"  # of an event's wake, and of the session that it gets under `powers: report`
 # Begins each message that Counsel itself writes, so that teammates know to ignore it.
 NOTICE_MARK = "⚙️ "
 
 
+# The `origin` of a wake from outside, which is meant for its chat whoever reads that.
+ANY_READER = "any"
+
+
 def is_snowflake(text: str) -> bool:
     return text.isascii() and text.isdigit() and 0 < len(text) <= 20
-
-
-def only_reports(conversation: str | None) -> bool:
-    """Whether it is the session of an event under `powers: report`. That is never a task's worker."""
-    return bool(conversation and conversation.startswith(EVENT_PREFIX))
 
 
 class ChatKind(StrEnum):
@@ -50,6 +47,12 @@ class Chat:
     parent_id: str | None = None  # of a thread
     recipient_id: str | None = None  # of a DM
     is_forum: bool = False
+    is_private_thread: bool = False  # only those who were added can see it
+
+    @property
+    def follows(self) -> str:
+        """The chat whose readers it has: for a public thread its channel, and otherwise itself."""
+        return self.parent_id if self.parent_id and not self.is_private_thread else self.id
 
     @property
     def kind(self) -> ChatKind:
@@ -108,6 +111,8 @@ class Wake:
     message_id: str | None = None
     user_id: str | None = None
     conversation: str = ""  # `submit` picks it; give it only to continue the work of one session
+    # The key of the audience that its text belongs to. Empty if whoever reads its chat may read it.
+    origin: str = ""
     meta: dict[str, str] = field(default_factory=dict)  # the envelope's attributes
     attachments: tuple[Attachment, ...] = ()
     is_command: bool = False  # Counsel's own `/compact`: sent bare and alone. Never users' text.

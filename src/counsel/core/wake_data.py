@@ -37,5 +37,7 @@ class WakeData(TypedDict, total=False):
     task_is_awaited: bool
     # events: the fields of a `Group`
     event: dict[str, Any]
+    # threads: the turn that opened the thread, whose session this one continues
+    opened_by_turn: int
     # thrift
     was_asleep: bool

@@ -68,8 +68,10 @@ def _judge(name: str, status: int, body: str, model: str | None) -> Finding:
 
 
 def _sign_in(config: Config) -> Finding:
-    paths, name, stored = config.paths, config.name, config.dirs.home / ".claude" / ".credentials.json"
-    if config.dirs.root.exists() and host.call_as(paths, name, lambda: os.path.lexists(stored)):
+    paths, name, dirs = config.paths, config.name, config.dirs
+    # One that was made in the home folder moves when Claude next starts.
+    places = [folder / ".credentials.json" for folder in (dirs.sign_in, dirs.home / ".claude")]
+    if dirs.root.exists() and host.call_as(paths, name, lambda: any(map(os.path.lexists, places))):
         return Finding("account", "ok", "it has signed in; Counsel does not read or try that token")
     fix = f"counselctl set-key, or: counselctl login {name}"
     return Finding("account", "fault", "it has no API key and has not signed in", fix)

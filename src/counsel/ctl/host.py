@@ -133,7 +133,7 @@ def prepare_state(paths: Paths, name: str) -> None:
     dirs = paths.agent(name)
     prepare_team(paths)
     if paths.mode != "system":
-        for folder in (dirs.root, dirs.private, dirs.session, dirs.home, dirs.workspace, dirs.tmp):
+        for folder in dirs.own_folders:
             folder.mkdir(0o700, exist_ok=True)
         dirs.root.chmod(0o700)
         _folder(dirs.shared, 0o750)
@@ -147,15 +147,17 @@ def prepare_state(paths: Paths, name: str) -> None:
     run(["systemd-sysusers", _sysusers_file(name)])
     # First, so that nothing in it can be swapped for a link from here on.
     _folder(dirs.root, 0o750, "root", shell)
-    for folder in (dirs.private, dirs.session, *dirs.writable):
+    for folder in (*dirs.own_folders[1:], dirs.shared):
         if folder.is_symlink():
             raise CounselError(f"{folder} is a link. Put the folder there, or a bind mount of it.")
     for folder, mode in ((dirs.private, 0o700), (dirs.session, 0o750)):
         if folder.exists() and folder.stat().st_uid != pwd.getpwnam(launcher).pw_uid:
             run(["chown", "-hR", f"{launcher}:{shell}", folder])  # Counsel 0.1.0 had one user for both
         _folder(folder, mode, launcher, shell)
-    for folder in (dirs.home, dirs.workspace, dirs.tmp):
+    for folder in (dirs.home, dirs.workspace, dirs.tmp, dirs.sign_in):
         _folder(folder, 0o770, shell, shell)
+    # The launcher reads a private workspace's instructions. No shell has this group.
+    _folder(dirs.audiences, 0o750, "root", launcher)
     _folder(dirs.shared, 0o2750, shell, AGENTS_GROUP)
     prepare_spool(paths, name)
 
@@ -190,17 +192,30 @@ def purge_agent(paths: Paths, name: str) -> None:
         (paths.team / f"{name}.{suffix}").unlink(missing_ok=True)
     if paths.mode == "system":
         _sysusers_file(name).unlink(missing_ok=True)
+        for template in Path("/run/systemd/system").glob(f"counsel-*-{name}@.*"):
+            if template.stem in (f"counsel-private-{name}@", f"counsel-guest-{name}@"):
+                template.unlink()
         for user in (launcher_user(name), shell_user(name)):
             with suppress(KeyError):
                 run(["userdel", pwd.getpwnam(user).pw_name])
 
 
-def call_as(paths: Paths, name: str, function: Callable[[], Any], *, launcher: bool = False) -> Any:
+def call_as(
+    paths: Paths,
+    name: str,
+    function: Callable[[], Any],
+    *,
+    launcher: bool = False,
+    every_audience: bool = False,
+) -> Any:
     """Call it in a fork that is the user of the agent's shell or launcher, and that keeps our open files.
 
-    Its result comes back as JSON, and a CounselError or an OSError as a CounselError.
+    Its result comes back as JSON, and a CounselError or an OSError as a CounselError. With `every_audience`,
+    the shell's user can also reach the folders of private chats, as no shell can.
     """
     identity = _identity(paths, name, launcher)
+    if identity and every_audience:
+        identity["extra_groups"] = [*identity["extra_groups"], paths.agent(name).audiences.stat().st_gid]
     reading, writing = os.pipe()
     if (child := os.fork()) == 0:
         os.close(reading)

@@ -64,7 +64,13 @@ def uninstall(paths: Paths) -> list[Path]:
     _require_systemd(paths)
     if host.systemctl(paths, "cat", "counsel.target", check=False).returncode == 0:
         host.systemctl(
-            paths, "stop", "counsel@*.service", "counsel-shell@*", "counsel.target", "counsel.slice"
+            paths,
+            "stop",
+            "counsel@*.service",
+            "counsel-shell@*",
+            "counsel-opener@*",
+            "counsel.target",
+            "counsel.slice",
         )
         host.systemctl(paths, "disable", "counsel@.service", "counsel.target")
         host.systemctl(paths, "disable", "--now", *host.OPTIONAL_UNITS, check=False)

@@ -6,6 +6,7 @@ from pathlib import Path
 from counsel.config.files import write_file
 from counsel.config.load import Config
 from counsel.config.paths import shell_user
+from counsel.core.audiences import Audience
 from counsel.core.errors import ConfigError
 from counsel.ctl import host
 from counsel.shell import sandbox, unit
@@ -25,16 +26,35 @@ def apply_grants(config: Config) -> None:
     if config.agent.sandbox.containers:
         _give_subordinate_ids(user)
     folders = (path for top in ("/", "/var") for path in Path(top).iterdir())
-    text = unit.drop_in(config, [path for path in folders if path.is_dir() and not path.is_symlink()])
-    path = drop_in_path(config.name)
-    if path.exists() and path.read_text("utf-8") == text:
+    host_folders = [path for path in folders if path.is_dir() and not path.is_symlink()]
+    texts = {drop_in_path(config.name): unit.drop_in(config, host_folders)}
+    teams_unit = _without_grants(config)
+    for is_guest in (False, True):
+        private = config.for_audience(Audience(unit.INSTANCE, is_guest))
+        template = unit.name_of(private).removesuffix(unit.INSTANCE)
+        texts[_RUNTIME_UNITS / f"{template}.service"] = unit.private_service(
+            private, teams_unit, host_folders
+        )
+        texts[_RUNTIME_UNITS / f"{template}.socket"] = unit.private_socket(private)
+    if all(path.exists() and path.read_text("utf-8") == text for path, text in texts.items()):
         return
     # Over D-Bus, any user may ask for a systemd of their own, which would run outside the sandbox.
     own_systemd = _RUNTIME_UNITS / f"user@{pwd.getpwnam(user).pw_uid}.service"
     own_systemd.unlink(missing_ok=True)
     own_systemd.symlink_to("/dev/null")
-    write_file(path, text)
+    for path, text in texts.items():
+        write_file(path, text)
     host.systemctl(config.paths, "daemon-reload")
+
+
+def _without_grants(config: Config) -> str:
+    """The team shell's unit with the operator's drop-ins, but without the one that `sandbox` writes."""
+    shown = host.systemctl(
+        config.paths, "show", "--value", "-p", "FragmentPath,DropInPaths", host.shell_unit(config.name)
+    )
+    files = sorted(map(Path, shown.stdout.split()), key=lambda path: path.suffix != ".service")
+    ours = drop_in_path(config.name)
+    return "\n".join(path.read_text("utf-8") for path in files if path != ours and path.exists())
 
 
 def drop_in_path(name: str) -> Path:

@@ -33,7 +33,7 @@ class Embedder:
             return {"sizes": [len(blob) for blob in blobs]}, b"".join(blobs)
         [query] = self.bert.encode(self._pieces(self.query_prefix, request["query"])[:1])
         vectors = self._loaded.setdefault(request["index"], Vectors(Path(request["index"]), self.bert.width))
-        nearest = vectors.nearest(query, request["scope"], request["count"])
+        nearest = vectors.nearest(query, request["scopes"], request["count"])
         # The last of a full list shows what an entry scores by chance in this memory.
         floor = max(self.unrelated, nearest[-1][1] if len(nearest) == request["count"] else -1)
         near = [

@@ -4,6 +4,7 @@ The launcher writes the tables `vectors` and `about`; see `features/memory/index
 """
 
 import sqlite3
+from array import array
 from contextlib import closing
 from pathlib import Path
 
@@ -26,17 +27,16 @@ class Vectors:
         self._width = width
         self._begin("")
 
-    def nearest(self, query: Floats, scope: str, count: int) -> list[tuple[int, float]]:
-        """Return the numbers and cosines of the nearest vectors that are public or in `scope`, best first."""
+    def nearest(self, query: Floats, scopes: list[str], count: int) -> list[tuple[int, float]]:
+        """Return the numbers and cosines of the nearest vectors in these scopes, best first."""
         self._read_new()
         if not self._numbers:
             return []
         rows = np.frombuffer(self._rows, np.int8).reshape(-1, self._width)
         blocks = (rows[start : start + _ROWS_AT_ONCE] for start in range(0, len(rows), _ROWS_AT_ONCE))
         cosines = np.concatenate([block.astype(np.float32) @ query for block in blocks]) / _SCALE
-        for other, places in self._private.items():
-            if other != scope:
-                cosines[places] = -1
+        for other in self._places.keys() - scopes:
+            cosines[self._places[other]] = -1
         best = np.argpartition(-cosines, min(count, len(cosines)) - 1)[:count]
         return [(self._numbers[place], float(cosines[place])) for place in best[np.argsort(-cosines[best])]]
 
@@ -44,7 +44,7 @@ class Vectors:
         self._generation = generation
         self._rows = bytearray()
         self._numbers: list[int] = []
-        self._private: dict[str, list[int]] = {}
+        self._places: dict[str, array[int]] = {}  # by scope
 
     def _read_new(self) -> None:
         """Numbers only grow, unless the index was made anew. A deleted vector has no entry to lead to."""
@@ -57,5 +57,4 @@ class Vectors:
                 start = len(self._numbers)
                 self._rows += pieces
                 self._numbers += [number] * (len(pieces) // self._width)
-                if scope:
-                    self._private.setdefault(scope, []).extend(range(start, len(self._numbers)))
+                self._places.setdefault(scope, array("I")).extend(range(start, len(self._numbers)))

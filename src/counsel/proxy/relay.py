@@ -83,8 +83,7 @@ class _JudgedAddresses(AbstractResolver):
 class Relay:
     """Passes HTTP requests on, and streams the bodies both ways."""
 
-    def __init__(self, gate: Gate) -> None:
-        self._gate = gate
+    def __init__(self) -> None:
         self._addresses = _JudgedAddresses()
         self._direct = new_client(resolver=self._addresses, use_dns_cache=False)
         self._proxied = new_client()
@@ -96,6 +95,7 @@ class Relay:
     async def pass_on(
         self,
         request: web.BaseRequest,
+        gate: Gate,
         upstream: Upstream,
         scheme: str,
         destination: Destination,
@@ -107,7 +107,7 @@ class Relay:
         headers, response = passed_on(request.headers), web.StreamResponse()
         try:
             options = upstream.options(url)
-            addresses = await self._gate.admit(destination, has_outer_proxy=options["proxy"] is not None)
+            addresses = await gate.admit(destination, has_outer_proxy=options["proxy"] is not None)
             self._addresses.remember(destination, addresses)
             rewrite(headers)
             client = self._proxied if options["proxy"] else self._direct

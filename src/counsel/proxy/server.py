@@ -41,15 +41,14 @@ _log.addFilter(lambda record: not isinstance((record.exc_info or [0, 0])[1], Htt
 class Proxy:
     """One agent's. Each of its jobs gets a `JobPort`."""
 
-    def __init__(self, gate: Gate) -> None:
-        self.gate = gate
-        self.relay = Relay(gate)
+    def __init__(self) -> None:
+        self.relay = Relay()
         self.traffic = Traffic(new_client())
         self._connections: set[socket.socket] = set()
         self._authorities: dict[frozenset[str], Authority] = {}
 
-    def port(self, config: Config, meter: Meter | None) -> "JobPort":
-        return JobPort(self, config, meter)
+    def port(self, config: Config, gate: Gate, meter: Meter | None) -> "JobPort":
+        return JobPort(self, config, gate, meter)
 
     def has_room_for(self, connection: socket.socket) -> bool:
         self._connections = {other for other in self._connections if other.fileno() >= 0}
@@ -75,7 +74,8 @@ class Proxy:
 class JobPort:
     """What one job gets of the proxy. Its token and its placeholders end with it."""
 
-    def __init__(self, proxy: Proxy, config: Config, meter: Meter | None) -> None:
+    def __init__(self, proxy: Proxy, config: Config, gate: Gate, meter: Meter | None) -> None:
+        self._gate = gate
         self._proxy = proxy
         self._config = config
         self._env = configured_environment(config)
@@ -179,7 +179,7 @@ class JobPort:
             return await _refuse(connection, 403, "This port leads only to the model.")
         outer_proxy = self._upstream.outer_proxy(URL(f"https://{destination}"))
         try:
-            other = await self._proxy.gate.connect(destination, outer_proxy)
+            other = await self._gate.connect(destination, outer_proxy)
         except Blocked as refusal:
             return answers and await _refuse(connection, 403, str(refusal))
         except OSError as error:
@@ -211,13 +211,15 @@ class JobPort:
             return await self._model.handle(request)
         if not self._is_way_out or url.scheme not in ("http", "https"):
             return web.Response(status=403, text="This port does not lead there.\n")
-        return await self._proxy.relay.pass_on(request, self._upstream, url.scheme, destination)
+        return await self._proxy.relay.pass_on(request, self._gate, self._upstream, url.scheme, destination)
 
     async def _with_secret(self, destination: Destination, request: web.BaseRequest) -> web.StreamResponse:
         if request.method in ("TRACE", "TRACK", "CONNECT"):  # the first two would send the secret back
             return web.Response(status=405, text=f"Counsel's proxy does not pass on {request.method}.\n")
         fill = partial(self._placeholders.fill, destination)
-        return await self._proxy.relay.pass_on(request, self._upstream, "https", destination, fill)
+        return await self._proxy.relay.pass_on(
+            request, self._gate, self._upstream, "https", destination, fill
+        )
 
 
 def _http_server(handler: Handler) -> web.Server:

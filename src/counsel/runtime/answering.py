@@ -10,7 +10,6 @@ from counsel.runtime.delivery import Delivery, digest_of
 from counsel.runtime.turn import Turn
 from counsel.store.inbox import Entry
 from counsel.store.outbox import Outbox
-from counsel.store.turns import TurnLog
 
 
 @dataclass
@@ -32,7 +31,6 @@ class Said:
 class Answering:
     outbox: Outbox
     delivery: Delivery
-    turn_log: TurnLog
 
     def say(self, post: Post, turn: Turn | None, *, may_be_reworded: bool = True) -> Said:
         """Post the model's words, unless a try that was cut off has said them. That is refused only once."""
@@ -101,8 +99,6 @@ class Answering:
 
     def _said_before(self, post: Post, turn: Turn, may_be_reworded: bool) -> int | None:
         tries = turn.earlier_tries
-        if post.chat_id != turn.chat_id:  # the model still sees that chat's cut-off messages
-            tries = tries | self.turn_log.that_left_unsettled(turn.conversation, post.chat_id)
         if not tries:
             return None
         used = turn.state(_Progress).repeated

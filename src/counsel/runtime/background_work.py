@@ -1,7 +1,8 @@
 """The commands, monitors and subagents that a conversation's Claude runs in the background.
 
-Each belongs to the chat whose work started it. Claude Code would report on one by starting a turn of its
-own. A hook stops that, and the report is stored as a wake of that chat, so it is admitted like any other.
+Claude Code would report on a task by starting a turn of its own. A hook stops that, and the report is stored
+as a wake, so it is admitted like any other. It goes to the chat whose work started the task, which with
+`threads: shared` can be one of the channel's threads.
 """
 
 import re
@@ -26,10 +27,6 @@ _TASK_ID = re.compile(r"<task-id>(.*?)</task-id>")
 _REPORT_COMES_WITHIN = 2.0
 _MOST_ORIGINS = 2000
 _LONGEST_REPORT = 100_000  # characters; reports that wait are folded into one, which keeps the newest
-EARLIER_TASKS_NOTE = (
-    "Claude Code may say that background work did not finish before the previous session ended, even if it "
-    "did. That is no news for this chat: whoever waited for it is told separately. Mention it only if asked."
-)
 
 
 @dataclass(frozen=True)
@@ -76,7 +73,6 @@ class BackgroundWork:
     delivery: Delivery
     notes: ModelNotes
     running: frozenset[str] = frozenset()
-    has_run: bool = False  # any task, in this process
     _origins: dict[str, Origin] = field(default_factory=dict)  # by the id of a task or of a tool call
     _latest_reports: dict[str, str] = field(default_factory=dict)  # the wake's key, by task
     _waiting_chats: list[str] = field(default_factory=list)
@@ -105,7 +101,6 @@ class BackgroundWork:
         for task in running - self._origins.keys():  # until it is known which call has started it
             self.belongs_to(task, Origin.of(turn) if turn else None)
         self.running, self._changed_at = running, time.monotonic()
-        self.has_run |= bool(running)
         self.record(turn)
 
     def expects_report_for(self) -> float:
@@ -135,10 +130,6 @@ class BackgroundWork:
         )
         self.wakes.submit(wake, "background work has something to report")
 
-    def explain_earlier_tasks(self) -> None:
-        """A resumed Claude Code reports on them in the next turn, whatever its chat, and past the hook."""
-        self.notes.add(EARLIER_TASKS_NOTE, self.conversation)
-
     def record(self, turn: Turn | None) -> None:
         """The running turn's own tasks are left out: if it is cut off, its chat hears of that."""
         origins = filter(None, map(self.origin, self.running))
@@ -150,7 +141,7 @@ class BackgroundWork:
         """Its process has ended. With a reason, the chats that wait are told."""
         if reason and self._waiting_chats:
             tell_of_lost_work(self.db, self.delivery, reason, self.conversation)
-        self.running, self.has_run, self._changed_at = frozenset(), False, 0.0
+        self.running, self._changed_at = frozenset(), 0.0
         self._origins.clear()
         self._store([])
 

@@ -3,7 +3,7 @@
 from dataclasses import asdict
 
 from counsel.core import caching, prices
-from counsel.core.types import MAIN_CONVERSATION, Json
+from counsel.core.types import Json
 from counsel.runtime.runtime import Runtime
 
 
@@ -13,11 +13,6 @@ def load(runtime: Runtime, conversation: str) -> caching.Record:
 
 def save(runtime: Runtime, conversation: str, record: caching.Record | None) -> None:
     runtime.db.put(f"cache:{conversation}", asdict(record) if record else None)
-
-
-def is_talk(conversation: str) -> bool:
-    """Whether people write in it. The session of a scheduled job or of an event has one turn."""
-    return conversation == MAIN_CONVERSATION or conversation.startswith("thread:")
 
 
 def price(runtime: Runtime, model: str, tokens: Json) -> float:

@@ -40,20 +40,21 @@ class Responder:
 
     def site(self, subagent: str | None = None) -> CallSite:
         process, turn = self.follower.process, self.follower.turn
-        rules = tuple(process.session.spec.ask) if process.session else ()
+        rules = tuple(process.claude.spec.ask) if process.claude else ()
         # Between turns, only background work can be the cause.
         task = subagent or (None if turn else min(process.background.running, default=None))
         origin = process.background.origin(task)
         if turn and (origin is None or origin.chat_id == turn.chat_id):
-            return CallSite(process.conversation, turn.chat_id, turn, turn.addressed, rules)
+            return CallSite(process.session, turn.chat_id, turn, turn.addressed, rules)
         if origin:
-            return CallSite(process.conversation, origin.chat_id, None, origin.addressed, rules)
-        return CallSite(process.conversation, self.config().agent.home_channel, ask_rules=rules)
+            return CallSite(process.session, origin.chat_id, None, origin.addressed, rules)
+        return CallSite(process.session, process.session.chat_id, ask_rules=rules)
 
     async def _call_tool(self, name: str, arguments: Json) -> ToolResult:
-        if self.follower.process.session is None:  # a last call from a process that is being ended
+        if self.follower.process.claude is None:  # a last call from a process that is being ended
             return ToolResult("The turn has been stopped.", is_error=True)
-        return await self.tools.call(name, arguments, Caller(self.follower.turn))
+        site = self.site()
+        return await self.tools.call(name, arguments, Caller(site.session, site.chat_id, site.turn))
 
     async def _may_use(self, request: PermissionRequest) -> Decision:
         if decision := await check_permission(self.plugs, self.site(request.subagent), request):
@@ -73,7 +74,7 @@ class Responder:
         return merged
 
     def _limit_reached(self, limit: str) -> None:
-        self.events.emit(LimitReached(self.follower.process.conversation, self.site().chat_id, limit))
+        self.events.emit(LimitReached(self.follower.process.session.key, self.site().chat_id, limit))
 
 
 def _merge(first: Json, second: Json) -> Json:

@@ -8,13 +8,15 @@ import time
 import uuid
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Protocol
 
-from counsel.claude.session import Session, StartFailed, TranscriptMissing
+from counsel.claude.process import Claude, StartFailed, TranscriptMissing
 from counsel.config.load import Config
 from counsel.core import clock, stalls
 from counsel.core.durations import format_duration
 from counsel.core.faults import Fault, Kind
-from counsel.core.types import MAIN_CONVERSATION, Hold, Wake
+from counsel.core.sessions import Session
+from counsel.core.types import Hold, Wake
 from counsel.runtime.background_work import BackgroundWork
 from counsel.runtime.batching import Batch, next_batch, runs_alone
 from counsel.runtime.callbacks import Responder
@@ -37,10 +39,19 @@ _TELL_OF_A_WAIT_AFTER = 120.0
 _WAITS_FOR_A_MESSAGE = 120.0  # after a warm-up
 
 
+class Places(Protocol):
+    """The pool of Claude processes."""
+
+    def has_free_place(self, session: Session) -> bool: ...
+
+    async def make_room(self, session: Session) -> None: ...
+
+
 @dataclass(kw_only=True, eq=False)
 class Conversation:
-    key: str
-    config: Callable[[], Config]
+    session: Session
+    config: Callable[[], Config]  # as the session's audience has it
+    pool: Places
     process: Process
     follower: Follower
     responder: Responder
@@ -54,9 +65,21 @@ class Conversation:
     problems: Problems
     poked: asyncio.Event
     holds: list[Hold] = field(default_factory=list)  # why wakes wait
-    _wants_sleep: Session | None = None
+    _wants_sleep: Claude | None = None
     _wants_warm_up: bool = False
     _expects_message_until: float = 0.0
+
+    @property
+    def key(self) -> str:
+        return self.session.key
+
+    @property
+    def idle_since(self) -> float:
+        return self.follower.idle_since
+
+    @property
+    def has_process(self) -> bool:
+        return bool(self.process.claude or self.process.ending)
 
     @property
     def turn(self) -> Turn | None:
@@ -72,7 +95,7 @@ class Conversation:
 
     @property
     def is_awake(self) -> bool:
-        return self.process.session is not None
+        return self.process.claude is not None
 
     @property
     def is_busy(self) -> bool:
@@ -94,7 +117,7 @@ class Conversation:
 
     def sleep_when_idle(self) -> None:
         """Do not wait for `idle_sleep`."""
-        self._wants_sleep = self.process.session
+        self._wants_sleep = self.process.claude
         self.poke()
 
     def warm_up(self) -> None:
@@ -106,13 +129,13 @@ class Conversation:
         self.poke()
 
     async def run(self) -> None:
-        """The main conversation runs for ever; any other, until it sleeps with nothing to do."""
+        """Until it sleeps with nothing to do."""
         try:
             while True:
                 self.poked.clear()
                 wait = await self._advance()
-                is_done = not (self.is_awake or self.process.aborted or self.turn or self.poked.is_set())
-                if is_done and self.key != MAIN_CONVERSATION and not self.inbox.lanes(self.key):
+                is_done = not (self.has_process or self.turn or self.poked.is_set())
+                if is_done and not self.inbox.lanes(self.key):
                     return
                 await wait_for_event(self.poked, wait)
         finally:
@@ -120,7 +143,7 @@ class Conversation:
 
     async def _advance(self) -> float | None:
         """Do the next thing. Returns how long to wait before looking again, if nothing else happens."""
-        await self.process.close_aborted()
+        await self.process.finish_ending()
         batch = self._choose()
         if batch.entries:
             self._wants_warm_up, self._expects_message_until = False, 0.0
@@ -135,9 +158,9 @@ class Conversation:
             waits += [self._tell_of_wait(turn, entry) for entry in batch.behind]
             waits.append(self._check_for_stall(turn))
         elif self.is_awake and not self.background.running:
-            left = self.follower.idle_since + self.config().agent.idle_sleep - time.monotonic()
+            left = self.idle_since + self.config().agent.idle_sleep - time.monotonic()
             left = max(left, self._expects_message_until - time.monotonic())
-            is_sent_to_sleep = self._wants_sleep is self.process.session
+            is_sent_to_sleep = self._wants_sleep is self.process.claude or not self.session.is_chat
             left = max(0.0 if is_sent_to_sleep else left, self.background.expects_report_for())
             if left <= 0:
                 await self.process.sleep()
@@ -161,7 +184,7 @@ class Conversation:
         return self.wakes.admit(wake) or (None if self.preparation.is_ready(wake) else PREPARING)
 
     def _tell_of_wait(self, turn: Turn, entry: Entry) -> float:
-        """Whoever waits long behind another chat's turn hears why. Returns when to look again."""
+        """Whoever waits long behind a thread of the same session hears why. Returns when to look again."""
         config = self.config()
         waited = min(clock.now() - entry.created_at, time.monotonic() - turn.started)
         left = min(_TELL_OF_A_WAIT_AFTER, config.agent.stall_timeout / 2) - waited
@@ -208,20 +231,22 @@ class Conversation:
             return
         wake = entries[0].wake
         content = wake.text if wake.is_command else await self.prompts.message(turn, entries, self.history)
-        if self.turn is turn and self.process.session:
+        if self.turn is turn and self.process.claude:
             turn.last_heard = time.monotonic()
-            await self.process.session.send(message_id, content)
+            await self.process.claude.send(message_id, content)
 
     async def _wake_up(self, turn: Turn) -> None:
-        process, spec = self.process, self.prompts.spec(self.key)
-        is_outdated = process.session and process.session.spec != spec and not self.background.running
+        process, spec = self.process, self.prompts.spec(self.session)
+        is_outdated = process.claude and process.claude.spec != spec and not self.background.running
         # A start makes a deleted workspace again.
-        if is_outdated or (process.session and not self.config().dirs.workspace.is_dir()):
+        if is_outdated or (process.claude and not self.config().dirs.workspace.is_dir()):
             await process.sleep()
-        while process.session is None and self.turn is turn:
+        if process.claude is None:
+            await self.pool.make_room(self.session)
+        while process.claude is None and self.turn is turn:
             try:
-                if session := await process.start(spec, self.responder.callbacks):
-                    self.jobs.spawn(self._listen(session))
+                if claude := await process.start(spec, self.responder.callbacks):
+                    self.jobs.spawn(self._listen(claude))
             except TranscriptMissing:
                 if not self.history.is_fresh:
                     self.problems.report("Claude's transcript is missing; starting a new session")
@@ -232,14 +257,14 @@ class Conversation:
         turn.is_fresh_session = self.history.is_fresh
 
     async def _start_early(self) -> None:
-        if self.is_awake or self.turn:
+        if self.is_awake or self.turn or not self.pool.has_free_place(self.session):
             return
         try:
-            if session := await self.process.start(self.prompts.spec(self.key), self.responder.callbacks):
-                self.jobs.spawn(self._listen(session))
+            if claude := await self.process.start(self.prompts.spec(self.session), self.responder.callbacks):
+                self.jobs.spawn(self._listen(claude))
         except (StartFailed, OSError):
             self.process.abort(None)  # the turn will meet the same fault, and deal with it
 
-    async def _listen(self, session: Session) -> None:
-        async for event in session.events():
+    async def _listen(self, claude: Claude) -> None:
+        async for event in claude.events():
             self.follower.on_event(event)

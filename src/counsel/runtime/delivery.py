@@ -28,6 +28,7 @@ from counsel.runtime.model_notes import ModelNotes
 from counsel.runtime.plugs import Plugs
 from counsel.runtime.problems import Problems
 from counsel.runtime.rendering import render
+from counsel.runtime.sessions import Sessions
 from counsel.runtime.timers import wait_for_event
 from counsel.runtime.turn import Turn
 from counsel.store.database import Database
@@ -71,6 +72,7 @@ class Delivery:
     jobs: Jobs
     problems: Problems
     notes: ModelNotes
+    sessions: Sessions
     _sending: set[str] = field(default_factory=set)
     _failing: set[str] = field(default_factory=set)
     _blocked: deque[int] = field(default_factory=lambda: deque(maxlen=100))  # posts that AutoMod stopped
@@ -86,7 +88,8 @@ class Delivery:
             earlier_tries and self.outbox.with_digest(digest, earlier_tries)
         ):
             return known
-        bodies, files = render(post, self.plugs, self.redactor, self.allowed_mentions(), is_notice=is_notice)
+        pings = self.allowed_mentions(post.chat_id)
+        bodies, files = render(post, self.plugs, self.redactor, pings, is_notice=is_notice)
         post_id = self.outbox.add(
             post.chat_id, bodies, files, key=post.key, turn_id=turn.id if turn else None, digest=digest
         )
@@ -128,7 +131,9 @@ class Delivery:
         while self._sending - self._failing:
             await self._progress.wait()
 
-    def allowed_mentions(self) -> Json:
+    def allowed_mentions(self, chat_id: str) -> Json:
+        if (chat := self.directory.known(chat_id)) and chat.is_private_thread:
+            return {"parse": [], "replied_user": False}  # a ping would add that person to the thread
         pings = self.config().agent.pings
         kinds = ["users", "everyone"] if pings.everyone else ["users"]
         return {"parse": kinds, "roles": list(pings.roles), "replied_user": False}
@@ -235,7 +240,8 @@ class Delivery:
         advice = (
             " The server's AutoMod blocks some of its words. You may put it another way." * error.is_automod
         )
-        self.notes.add(f"Your post to chat {chat_id} was not delivered. {error}.{advice}")
+        author = self.outbox.conversation_of(chunk) or self.sessions.for_chat(chat_id).key
+        self.notes.add(f"Your post to chat {chat_id} was not delivered. {error}.{advice}", author)
         if key and key.startswith(_LAST_RESORT):
             return
         if error.is_automod:

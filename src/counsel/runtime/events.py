@@ -6,8 +6,10 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from counsel.claude.events import Event as ClaudeEvent
+from counsel.core.audiences import Audience
 from counsel.core.faults import Fault
 from counsel.core.routing import Verdict
+from counsel.core.sessions import Session
 from counsel.core.types import Json, Message
 from counsel.runtime.problems import Problems
 from counsel.runtime.turn import Outcome, Turn
@@ -59,6 +61,33 @@ class EntryChanged:
     """An inbox entry was added or changed state. Handlers run inside its transaction."""
 
     entry: Entry
+
+
+@dataclass(frozen=True)
+class AudienceChanged:
+    chat_id: str
+    now: Audience
+    before: Audience | None  # None if nothing was known of the chat
+
+
+@dataclass(frozen=True)
+class SortingRecords:
+    """Once, after an upgrade from a version without audiences: put what was stored into its audience."""
+
+    chat_ids: set[str]  # in the first round, handlers add the chats that they must know the audience of
+    are_known: bool  # true in the second round, which is one transaction
+
+
+@dataclass(frozen=True)
+class SessionDeleted:
+    """It has not been used for long. Whatever is stored under its key can go."""
+
+    session: Session
+
+
+@dataclass(frozen=True)
+class BackgroundWorkEnded:
+    """A conversation has no more tasks in the background."""
 
 
 @dataclass(frozen=True)

@@ -33,7 +33,9 @@ async def read_granted(config: Config, name: str, limit: int) -> bytes:
 def read_instructions(config: Config, path: Path, most: int) -> str:
     """The start of a text file, or nothing. The launcher reads it itself, so no message waits for a job."""
     granted = config.agent.sandbox
-    roots = (*config.dirs.writable, config.paths.shared, *granted.read, *granted.write)
+    roots = [*config.dirs.writable, *granted.read]
+    if not config.audience.is_guest:
+        roots += [config.dirs.team.workspace, config.paths.shared, *granted.write]
     try:
         data = read_within(str(path), [str(root.resolve()) for root in roots], most)
     except CounselError:

@@ -18,7 +18,7 @@ from counsel.core.redaction import Redactor
 from counsel.core.stalls import OpenTool
 from counsel.runtime.answering import Answering
 from counsel.runtime.background_work import Origin
-from counsel.runtime.events import Events, TurnStep
+from counsel.runtime.events import BackgroundWorkEnded, Events, TurnStep
 from counsel.runtime.jobs import Jobs
 from counsel.runtime.outage import Outage
 from counsel.runtime.problems import Problems
@@ -63,7 +63,7 @@ class Follower:
 
     def claim(self, message_id: str, entries: list[Entry]) -> tuple[Turn, list[Entry]]:
         with self.db.transaction():
-            turn = self.turn = self.turn or self.turn_book.new_turn(entries[0])
+            turn = self.turn = self.turn or self.turn_book.new_turn(self.process.session, entries[0])
             return turn, self.turn_book.hand_over(turn, message_id, entries)
 
     def stop(self, reason: str, *, requeue: bool) -> None:
@@ -114,12 +114,12 @@ class Follower:
                 background.belongs_to(task_id, background.origin(call_id))
             case claude.TasksChanged(ids):
                 background.changed(ids, turn)
-                if ids:
-                    history.set_open_tasks(True)
+                if not ids:
+                    self.events.emit(BackgroundWorkEnded())
                 self.process.poke()
 
     def _is_of(self, turn: Turn, event: claude.Event) -> bool:
-        """A subagent in the background works for the chat that started it, whatever turn runs now."""
+        """A subagent in the background is no part of the turn that runs now."""
         match event:
             case claude.ToolUsed(parent=str(parent)) | claude.ToolFinished(parent=str(parent)):
                 return parent in turn.open_tools
@@ -159,9 +159,9 @@ class Follower:
         """Longer outages are waited out in the inbox, where people are told of them."""
         if not self._must_keep_process(fault):
             self.fail(fault)
-        elif self.process.session and turn.state(_GivingUp).fault is None:
+        elif self.process.claude and turn.state(_GivingUp).fault is None:
             turn.state(_GivingUp).fault = fault
-            self.jobs.background(self.process.session.interrupt())
+            self.jobs.background(self.process.claude.interrupt())
 
     def _must_keep_process(self, fault: Fault) -> bool:
         """Trouble at the API is no reason to kill what runs in the background."""
@@ -182,7 +182,6 @@ class Follower:
                 # `/compact` succeeds in an empty session too, and leaves it empty.
                 if not any(wake.is_command for wake in turn.wakes):
                     history.succeeded(result.last_message)
-                    history.set_open_tasks(self.process.background.has_run)
                 self.outage.end()
                 self.answering.conclude(turn, result.text)
                 self.answering.close(turn, consumed)

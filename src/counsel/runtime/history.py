@@ -1,14 +1,14 @@
 """Which Claude session a conversation continues."""
 
 from counsel.core.types import Json
-from counsel.store.database import Database
+from counsel.store.sessions import SessionTable
 
 
 class History:
-    def __init__(self, db: Database, conversation: str) -> None:
-        self._db = db
-        self._key = f"session:{conversation}"
-        self._stored: Json = db.get(self._key, {})
+    def __init__(self, table: SessionTable, key: str) -> None:
+        self._table = table
+        self._key = key
+        self._stored: Json = table.history(key)
 
     @property
     def session_id(self) -> str | None:
@@ -25,16 +25,26 @@ class History:
         return self._stored.get("last_good") if self._stored.get("is_rewound") else None
 
     @property
-    def may_hold_open_tasks(self) -> bool:
-        """Its transcript may show background tasks that no later process has closed."""
-        return bool(self._stored.get("has_tasks"))
+    def is_fork(self) -> bool:
+        """`session_id` is still that of another session, which the next process copies."""
+        return bool(self._stored.get("is_fork"))
 
-    def set_open_tasks(self, has_tasks: bool) -> None:
-        if has_tasks != self.may_hold_open_tasks:
-            self._update(has_tasks=has_tasks)
+    def continue_from(self, other: "History") -> None:
+        """Begin as a copy of another session of the same audience, up to its last turn that succeeded."""
+        if other.session_id:
+            last_good = other._stored.get("last_good")
+            self._update(
+                id=other.session_id,
+                has_turns=True,
+                last_good=last_good,
+                is_rewound=bool(last_good),
+                is_fork=True,
+            )
 
     def began(self, session_id: str) -> None:
-        if session_id != self.session_id:
+        if self.is_fork:
+            self._update(id=session_id, is_fork=False, is_rewound=False)
+        elif session_id != self.session_id:
             self._update(id=session_id)
 
     def succeeded(self, last_message: str | None) -> None:
@@ -55,9 +65,9 @@ class History:
         return bool(self._stored.get("fallback"))
 
     def forget(self, *, keep_as_fallback: bool = False) -> None:
-        """The next turn starts a new session. The old transcript stays in the agent's home."""
+        """The next turn starts a new session. The old transcript stays in its audience's home."""
         self._stored = {"fallback": self._stored} if keep_as_fallback else {}
-        self._db.put(self._key, self._stored or None)
+        self._update()
 
     def fall_back(self) -> None:
         """A fresh session failed too, so the old one was not the cause."""
@@ -67,4 +77,4 @@ class History:
 
     def _update(self, **changes: object) -> None:
         self._stored |= changes
-        self._db.put(self._key, self._stored)
+        self._table.save_history(self._key, self._stored)

@@ -47,6 +47,8 @@ class Intake:
             return None
         try:
             message = await self.directory.message(payload)
+            if self.access.audiences.known(message.chat.id) is None:
+                await self.access.audiences.learn(message.chat.id)
         except Refused:
             return None
         except (KeyError, TypeError, AttributeError, ValueError):
@@ -145,5 +147,8 @@ class Intake:
                     return
                 wake = changed
         self.wakes.submit(wake, verdict.rule)
-        log("message", f"Message from {message.author_name}", message_id=message.id, chat_id=message.chat.id)
-        log("message", message.text, logging.DEBUG, message_id=message.id)
+        is_private = self.access.audiences.of(message.chat.id).is_private
+        origin = "in a private chat" if is_private else f"from {message.author_name}"
+        log("message", f"Message {origin}", message_id=message.id, chat_id=message.chat.id)
+        if not is_private:
+            log("message", message.text, logging.DEBUG, message_id=message.id)

@@ -11,6 +11,7 @@ from typing import Any, get_args
 
 from counsel.chat.rest import Rest
 from counsel.config.load import Config
+from counsel.core.audiences import Audience
 from counsel.core.errors import CounselError
 from counsel.core.limits import MESSAGE_UNITS
 from counsel.core.log import log
@@ -51,6 +52,8 @@ class Interaction:
         self.user_name: str = user["username"]
         self.roles = frozenset([*member["roles"], raw["guild_id"]] if member else ())
         self.chat_id: str = raw["channel_id"]
+        self.audience = Audience(self.chat_id)  # of its chat; set before the handler runs
+        self.is_in_dm = "guild_id" not in raw
         self.message_id: str | None = (raw.get("message") or {}).get("id")
         self.prefix, _, self.argument = str(data.get("custom_id", "")).partition(":")
         self.values: list[str] = data.get("values", [])
@@ -136,6 +139,7 @@ class Route:
     who: Who
     description: str = ""
     options: tuple[Json, ...] = ()
+    for_guests: bool = False  # it shows and changes nothing of the team's, so a paired person may use it
 
 
 def options_of(handler: Handler) -> Iterator[Json]:
@@ -160,13 +164,15 @@ class Interactions:
         self._commands = Point[Route]("commands", self.problems)
         self._components = Point[Route]("components", self.problems)
 
-    def command(self, name: str, description: str, handler: Handler, *, who: Who) -> None:
+    def command(
+        self, name: str, description: str, handler: Handler, *, who: Who, for_guests: bool = False
+    ) -> None:
         """Add `/AGENT name`, with options from the handler's types. A CounselError is shown to the user."""
-        self._commands.add(name, Route(handler, who, description, tuple(options_of(handler))))
+        self._commands.add(name, Route(handler, who, description, tuple(options_of(handler)), for_guests))
 
     def component(self, prefix: str, handler: Handler, *, who: Who) -> None:
         """Handle each button, menu and form whose custom id is `prefix:ARGUMENT`."""
-        self._components.add(prefix, Route(handler, who))
+        self._components.add(prefix, Route(handler, who, for_guests=True))
 
     async def publish(self, application_id: str) -> None:
         name = self.config().name
@@ -221,9 +227,15 @@ class Interactions:
             raise CounselError("This is no longer in use.")
         route = plug.function
         if route.who is not Who.ANYONE:
-            in_dm = "guild_id" not in raw
+            in_dm = interaction.is_in_dm
             sender = await self.access.standing(interaction.user_id, interaction.roles or None, in_dm=in_dm)
             if sender is not Sender.OWNER and (sender, route.who) != (Sender.PERSON, Who.LISTED):
                 log("refused", "Refused a command or click", user_id=interaction.user_id)
                 raise CounselError(f"Only {route.who.value} can do that.")
+        if is_command:
+            interaction.audience = await self.access.audiences.learn(interaction.chat_id)
+        else:
+            interaction.audience = self.access.audiences.of(interaction.chat_id)
+        if interaction.audience.is_guest and not route.for_guests:
+            raise CounselError("Only a listed person can do that.")
         return route

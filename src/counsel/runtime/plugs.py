@@ -8,6 +8,7 @@ from counsel.claude.spec import SessionSpec
 from counsel.control.records import FeatureStatus
 from counsel.control.server import Handler as ControlMethod
 from counsel.core.routing import Verdict
+from counsel.core.sessions import Session
 from counsel.core.types import Hold, Json, Message, Post, Upload, Wake
 from counsel.runtime.points import OrderedPoint, Point
 from counsel.runtime.problems import Problems
@@ -32,15 +33,13 @@ class Plugs:
         self.routers = OrderedPoint[Callable[[Message, Verdict], Verdict]]("routers", problems)
         # Each may change a message's wake, or return None to say that it has dealt with the message.
         self.wake_filters = OrderedPoint[Callable[[Message, Wake], Wake | None]]("wake_filters", problems)
-        # The conversation for the chat with this id. The first answer stands; with none it is the main one.
-        self.conversation_for = OrderedPoint[Callable[[str], str | None]]("conversation_for", problems)
         # Slow steps for a wake with files or links. They run once, and the wake that they return is stored.
         self.preparers = OrderedPoint[Callable[[Wake], Awaitable[Wake]]]("preparers", problems)
         # The first hold stands, and a plug that fails holds too. They are quick and change nothing.
         self.admission = OrderedPoint[Callable[[Wake], Hold | None]]("admission", problems)
 
         # Adjust a conversation's process before each turn. Any difference restarts it.
-        self.session_setup = OrderedPoint[Callable[[SessionSpec, str], None]]("session_setup", problems)
+        self.session_setup = OrderedPoint[Callable[[SessionSpec, Session], None]]("session_setup", problems)
         # Quick changes to a wake on its way to the model. The stored one stays as it is.
         self.presenters = OrderedPoint[Callable[[Wake], Wake]]("presenters", problems)
         # Text or API content blocks to go ahead of these wakes' envelopes.

@@ -10,6 +10,7 @@ from counsel.config.load import Config, read_persona, read_team_instructions
 from counsel.core import clock
 from counsel.core.envelope import envelope, note, shorten
 from counsel.core.errors import ConfigError
+from counsel.core.sessions import Session
 from counsel.core.types import Json, Wake
 from counsel.runtime.background_work import REPORT_HOOK
 from counsel.runtime.history import History
@@ -40,8 +41,9 @@ class Prompts:
     problems: Problems
     _operators_words: list[str] = field(default_factory=list)
 
-    def spec(self, conversation: str) -> SessionSpec:
-        config = self.config()
+    def spec(self, session: Session) -> SessionSpec:
+        """The prompt and the tools are the same for every session, so that all share one cached prefix."""
+        config = self.config().for_audience(session.audience)
         agent, tools = config.agent, self.tools.offered()
         try:
             self._operators_words = [
@@ -66,7 +68,7 @@ class Prompts:
         )
         for plug in self.plugs.session_setup:
             with plug as adjust:
-                adjust(spec, conversation)
+                adjust(spec, session)
         return spec
 
     def present(self, wake: Wake) -> Wake:

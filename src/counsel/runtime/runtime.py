@@ -9,38 +9,56 @@ from counsel.chat.rest import Rest
 from counsel.config.credentials import DISCORD_TOKEN
 from counsel.config.load import Config
 from counsel.core.redaction import Redactor
-from counsel.core.types import MAIN_CONVERSATION, Hold, Json, Wake
+from counsel.core.sessions import Session
+from counsel.core.types import Hold, Json, Wake
+from counsel.runtime import sharing
 from counsel.runtime.access import Access
 from counsel.runtime.answering import Answering
+from counsel.runtime.audiences import Audiences
 from counsel.runtime.background_work import BackgroundWork, tell_of_lost_work
 from counsel.runtime.callbacks import Responder
 from counsel.runtime.catch_up import CatchUp
 from counsel.runtime.conversation import Conversation
 from counsel.runtime.delivery import Delivery, retrying
-from counsel.runtime.events import EntryChanged, Events, GatewayEvent, Ready, Reloaded
+from counsel.runtime.events import (
+    AudienceChanged,
+    BackgroundWorkEnded,
+    CaughtUp,
+    EntryChanged,
+    Events,
+    GatewayEvent,
+    Ready,
+    Reloaded,
+    Slept,
+    TurnEnded,
+)
 from counsel.runtime.follower import Follower
-from counsel.runtime.history import History
 from counsel.runtime.intake import Intake
-from counsel.runtime.interactions import Interactions
+from counsel.runtime.interactions import Interactions, Who
 from counsel.runtime.jobs import Jobs
 from counsel.runtime.listener import Listener
 from counsel.runtime.model_notes import ModelNotes
 from counsel.runtime.outage import Outage
 from counsel.runtime.plugs import Plugs, Service
 from counsel.runtime.points import Plug
+from counsel.runtime.pool import Pool
 from counsel.runtime.preparation import Preparation
 from counsel.runtime.problems import Problems
 from counsel.runtime.process import Process
 from counsel.runtime.prompt import Prompts
 from counsel.runtime.recovery import Recovery
+from counsel.runtime.sessions import Sessions
+from counsel.runtime.sides import Sides
 from counsel.runtime.status import Reporter
 from counsel.runtime.timers import Timers
 from counsel.runtime.tools import Caller, ToolTable
 from counsel.runtime.turn_book import TurnBook
+from counsel.runtime.upgrade import Upgrade
 from counsel.runtime.wakes import Wakes
 from counsel.store.database import Database
 from counsel.store.inbox import Inbox, State
 from counsel.store.outbox import Outbox
+from counsel.store.sessions import SessionTable
 from counsel.store.turns import TurnLog
 
 _STOPPING = Hold("the agent is stopping")
@@ -59,14 +77,19 @@ class Runtime:
         self._build_basics()
         self._build_discord()
         self._build_turns()
+        self._build_privacy()
 
         self.plugs.admission.add("stopping", lambda _: _STOPPING if self.is_stopping else None, 0)
         self.plugs.admission.add("catch-up", self.listener.hold, 10)
         self.plugs.admission.add("outage", self.outage.check, 50)
+        self.plugs.admission.add("pool", self.pool.hold, 90)
+        for ending in (TurnEnded, Slept, BackgroundWorkEnded, Reloaded):
+            self.events.on(ending, self.pool.on_change)
         self.plugs.control.add("status", self.reporter.status)
         self.plugs.control.add("tools", lambda: [asdict(tool.spec) for tool in self.tools.offered()])
         self.plugs.control.add("call", self._call_as_operator)
         self.plugs.control.add("try_now", self.outage.try_now)
+        self.plugs.control.add("audience", self._audience_of)
         self.events.on(EntryChanged, self._look_past_a_dropped_wake)
 
     def _build_basics(self) -> None:
@@ -86,7 +109,19 @@ class Runtime:
         self.rest = Rest(team.discord.api_url, self._config.secrets.get(DISCORD_TOKEN, ""), self.redactor)
         self.gateway = Gateway(self._config, self.rest, self._on_gateway_event)
         self.directory = Directory(self.rest, self.gateway, team.server)
-        self.access = Access(config=config, directory=self.directory, plugs=self.plugs)
+        self.audiences: Audiences = Audiences(
+            config=config,
+            db=self.db,
+            directory=self.directory,
+            events=self.events,
+            is_paired=lambda user_id: user_id in self.access.policy.dm_guests,
+        )
+        self.access = Access(
+            config=config, directory=self.directory, plugs=self.plugs, audiences=self.audiences
+        )
+        self.sessions = Sessions(
+            config=config, table=SessionTable(self.db), audiences=self.audiences, events=self.events
+        )
         self.delivery = Delivery(
             config=config,
             db=self.db,
@@ -99,6 +134,7 @@ class Runtime:
             jobs=self.jobs,
             problems=self.problems,
             notes=self.notes,
+            sessions=self.sessions,
         )
         self.wakes = Wakes(
             config=config,
@@ -106,7 +142,8 @@ class Runtime:
             inbox=self.inbox,
             delivery=self.delivery,
             plugs=self.plugs,
-            poke=lambda key: self.conversation(key).poke(),
+            sessions=self.sessions,
+            poke=self._poke_conversation,
         )
         self.intake = Intake(
             config=config,
@@ -160,7 +197,10 @@ class Runtime:
             notes=self.notes,
             problems=self.problems,
         )
-        self.answering = Answering(outbox=self.outbox, delivery=self.delivery, turn_log=self.turn_log)
+        self.answering = Answering(outbox=self.outbox, delivery=self.delivery)
+        self.pool = Pool(
+            config=config, sessions=self.sessions, conversations=self.conversations, poke=self.poke
+        )
         self.turn_book = TurnBook(
             db=self.db, inbox=self.inbox, turn_log=self.turn_log, directory=self.directory, events=self.events
         )
@@ -180,8 +220,62 @@ class Runtime:
             problems=self.problems,
         )
 
-    def _build_conversation(self, key: str) -> Conversation:
-        config, poked = self._current_config, asyncio.Event()
+    def _build_privacy(self) -> None:
+        config, plugs, connected = self._current_config, self.plugs, self.gateway.connected
+        self.upgrade = Upgrade(
+            config=config,
+            db=self.db,
+            inbox=self.inbox,
+            audiences=self.audiences,
+            sessions=self.sessions,
+            events=self.events,
+            connected=connected,
+            poke=self.poke,
+        )
+        plugs.admission.add("upgrade", self.upgrade.hold, 12)
+        plugs.services.add("upgrade", self.upgrade.run)
+
+        sides = Sides(
+            config=config,
+            db=self.db,
+            inbox=self.inbox,
+            audiences=self.audiences,
+            sessions=self.sessions,
+            conversations=self.conversations,
+            wakes=self.wakes,
+            delivery=self.delivery,
+            jobs=self.jobs,
+            connected=connected,
+            poke=self.poke,
+        )
+        plugs.admission.add("audience", sides.hold, 14)
+        plugs.services.add("audiences", sides.watch)
+        self.events.on(AudienceChanged, sides.on_change)
+        self.events.on(GatewayEvent, sides.on_gateway_event)
+        for change in (Reloaded, CaughtUp):
+            self.events.on(change, sides.look_again)
+
+        self.sharing = sharing.Sharing(
+            config=config,
+            db=self.db,
+            audiences=self.audiences,
+            sessions=self.sessions,
+            delivery=self.delivery,
+            notes=self.notes,
+            timers=self.timers,
+            tools=self.tools,
+            redactor=self.redactor,
+        )
+        self.interactions.component(sharing.BUTTON, self.sharing.clicked, who=Who.ANYONE)
+        self.timers.on(sharing.TIMER, self.sharing.fall_due)
+        plugs.awaiting.add("shares", self.sharing.is_awaited_in)
+
+    def _build_conversation(self, session: Session) -> Conversation:
+        key, poked = session.key, asyncio.Event()
+
+        def config() -> Config:
+            return self._config.for_audience(session.audience)
+
         background = BackgroundWork(
             conversation=key,
             db=self.db,
@@ -191,9 +285,9 @@ class Runtime:
             notes=self.notes,
         )
         process = Process(
-            conversation=key,
+            session=session,
             config=config,
-            history=History(self.db, key),
+            history=self.sessions.history(session),
             background=background,
             events=self.events,
             poke=poked.set,
@@ -217,8 +311,9 @@ class Runtime:
             config=config, follower=follower, plugs=self.plugs, tools=self.tools, events=self.events
         )
         return Conversation(
-            key=key,
+            session=session,
             config=config,
+            pool=self.pool,
             process=process,
             follower=follower,
             responder=responder,
@@ -247,23 +342,39 @@ class Runtime:
 
     def poke(self) -> None:
         """Look at the inbox and the timers again: a hold may have ended."""
-        for key in {*self.conversations, *self.inbox.conversations_waiting()}:
-            self.conversation(key).poke()
+        for key in dict.fromkeys([*self.inbox.conversations_waiting(), *self.conversations]):
+            self._poke_conversation(key)
         self.timers.poke()
 
+    def _poke_conversation(self, key: str) -> None:
+        if self.upgrade.is_due:  # it decides which sessions there are
+            return
+        if session := self.sessions.get(key):
+            self.conversation(session).poke()
+            return
+        for entry in list(self.inbox.waiting_for(key)):  # such as one that was retried after months
+            if seated := self.sessions.seat(entry.wake):
+                self.inbox.reassign(seated)
+                self._poke_conversation(seated.conversation)
+            else:
+                self.wakes.withhold(entry)
+
     def _look_past_a_dropped_wake(self, event: EntryChanged) -> None:
-        """Others may have been waiting behind it."""
+        """Dropping an entry may unblock later entries of the same chat."""
         conversation = self.conversations.get(event.entry.wake.conversation)
         if conversation and event.entry.state is State.DROPPED:
             conversation.poke()
 
-    def conversation(self, key: str = MAIN_CONVERSATION) -> Conversation:
+    def conversation(self, session: Session) -> Conversation:
+        """The one that works on this session. It ends by itself once it sleeps with nothing to do."""
+        key = session.key
+
         async def run(conversation: Conversation) -> None:
             await conversation.run()
             del self.conversations[key]
 
         if key not in self.conversations:
-            self.conversations[key] = self._build_conversation(key)
+            self.conversations[key] = self._build_conversation(session)
             self.jobs.spawn(run(self.conversations[key]))
         return self.conversations[key]
 
@@ -307,7 +418,6 @@ class Runtime:
             abandoned = self.inbox.in_state(State.CLAIMED)
             self.wakes.set_aside_if_fatal(self.inbox.release(abandoned, "the launcher died", crashed=True))
         self.outage.reconsider()
-        self.conversation()
         self.poke()
         self.delivery.resume()
 
@@ -322,8 +432,16 @@ class Runtime:
             self.jobs.background(self.interactions.handle(data))
         self.events.emit(GatewayEvent(name, data))
 
+    def operator(self) -> Caller:
+        """`counselctl` acts as the team."""
+        return Caller(self.sessions.for_operator(), self._config.agent.home_channel, is_operator=True)
+
+    async def _audience_of(self, chat_id: str) -> str:
+        chat = await self.access.reach(self.access.chat_id(chat_id))
+        return self.audiences.of(chat.id).key
+
     async def _call_as_operator(self, tool: str, arguments: Json) -> Json:
-        return asdict(await self.tools.call(tool, arguments, Caller(is_operator=True)))
+        return asdict(await self.tools.call(tool, arguments, self.operator()))
 
 
 async def _keep_running(service: Plug[Service]) -> None:

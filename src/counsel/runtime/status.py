@@ -19,6 +19,7 @@ from counsel.runtime.outage import Outage
 from counsel.runtime.plugs import Plugs
 from counsel.runtime.preparation import PREPARING
 from counsel.runtime.problems import Problems
+from counsel.runtime.turn import Turn
 from counsel.store.inbox import Inbox, State
 from counsel.store.outbox import Outbox
 
@@ -84,10 +85,12 @@ class Reporter:
     def activity(self) -> tuple[AgentState, str]:
         """One word, and a few more."""
         conversations = self.conversations.values()
-        if turn := next((c.turn for c in conversations if c.turn), None):
-            name = turn.latest.meta.get("chat") if turn.latest else None
-            name = name or self.directory.channel_name(turn.chat_id)
-            return "working", f"turn {turn.id} in {name or turn.chat_id} ({turn.source.cause})"
+        if turns := [c.turn for c in conversations if c.turn]:
+            more = f", and {len(turns) - 1} more" if turns[1:] else ""
+            return (
+                "working",
+                f"turn {turns[0].id} in {self._name_of(turns[0])} ({turns[0].source.cause}){more}",
+            )
         if not self.gateway.connected.is_set():
             return "connecting", self.gateway.last_drop
         if self.listener.is_catching_up:
@@ -100,6 +103,13 @@ class Reporter:
         if tasks := sum(len(c.background.running) for c in conversations):
             return "idle", f"{tasks} background task(s)"
         return ("idle" if any(c.is_awake for c in conversations) else "asleep"), ""
+
+    def _name_of(self, turn: Turn) -> str:
+        """Anybody may get to read a status, so it names no private chat."""
+        if turn.audience.is_private:
+            return "a private chat"
+        name = turn.latest.meta.get("chat") if turn.latest else None
+        return name or self.directory.channel_name(turn.chat_id) or turn.chat_id
 
     def _problems(self) -> Iterator[str]:
         gateway, directory, now = self.gateway, self.directory, clock.now()

@@ -8,7 +8,7 @@ import json
 import logging
 import typing
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -17,10 +17,12 @@ from pydantic.json_schema import GenerateJsonSchema
 
 from counsel.claude.spec import ToolResult, ToolSpec
 from counsel.config.problems import suggest
+from counsel.core.audiences import TEAM, Audience, may_read
 from counsel.core.errors import CounselError
 from counsel.core.limits import TOOL_RESULT
 from counsel.core.log import log
 from counsel.core.redaction import Redactor
+from counsel.core.sessions import Session
 from counsel.core.types import Json
 from counsel.runtime.turn import Turn
 
@@ -29,8 +31,29 @@ from counsel.runtime.turn import Turn
 class Caller:
     """Who calls. A tool gets it by having a parameter of this type."""
 
-    turn: Turn | None = None
+    session: Session
+    chat_id: str
+    turn: Turn | None = None  # None between turns
     is_operator: bool = False  # through the control socket
+    call: tuple[str, Json] = ("", {})  # the tool's name and arguments, which the table fills in
+    shared: str = ""  # the digest of what a person has agreed to let out of a private chat
+
+    @property
+    def audience(self) -> Audience:
+        return self.session.audience
+
+    def require_listed(self) -> None:
+        """For a tool that shows or changes something of the team's."""
+        if not may_read(self.audience, TEAM):
+            raise CounselError("This person is paired and not listed, so that is closed to this chat.")
+
+
+class Deferred(CounselError):
+    """The call is stored, and will be made once a person agrees. For the model that is no error."""
+
+
+class Crashed(CounselError):
+    """A tool's own code has failed. The message can quote its arguments."""
 
 
 @dataclass(frozen=True)
@@ -160,11 +183,27 @@ class ToolTable:
 
     async def call(self, name: str, arguments: Json, caller: Caller) -> ToolResult:
         try:
-            result = await self._run(name, arguments, caller)
-        except CounselError as error:
+            result = await self._run(name, arguments, replace(caller, call=(name, arguments)))
+        except Crashed as error:
+            log(
+                "tool",
+                f"{name} failed" if caller.audience.is_private else str(error),
+                logging.ERROR,
+                tool=name,
+            )
             result = ToolResult(str(error), is_error=True)
+        except CounselError as error:
+            result = ToolResult(str(error), is_error=not isinstance(error, Deferred))
         except Exception as error:
-            log("tool", f"The tool {name} failed", logging.ERROR, trace=True, tool=name)
+            # An exception's message can quote the arguments.
+            is_traced = not caller.audience.is_private
+            log(
+                "tool",
+                f"The tool {name} failed: {type(error).__name__}",
+                logging.ERROR,
+                trace=is_traced,
+                tool=name,
+            )
             result = ToolResult(f"{name} failed: {type(error).__name__}: {error}", is_error=True)
         if len(result.text) > TOOL_RESULT:
             result = ToolResult(too_large(name), is_error=True)

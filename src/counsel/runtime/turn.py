@@ -8,6 +8,8 @@ from typing import Any, TypeVar
 
 from counsel.core import answers
 from counsel.core.answers import Answer
+from counsel.core.audiences import Audience
+from counsel.core.sessions import Session
 from counsel.core.sources import Source
 from counsel.core.stalls import OpenTool
 from counsel.core.types import ChatKind, Wake
@@ -27,7 +29,7 @@ class Turn:
     """It runs until it has an `outcome`. `answer` says whether its chat is still owed one."""
 
     id: int
-    conversation: str
+    session: Session
     chat_id: str
     chat_kind: ChatKind
     source: Source
@@ -38,7 +40,7 @@ class Turn:
     answer: Answer = field(default_factory=Answer)
     wakes: list[Wake] = field(default_factory=list)
     pending: dict[str, list[Entry]] = field(default_factory=dict)  # unsettled, by the id Claude knows
-    earlier_tries: set[int] = field(default_factory=set)  # turns that had these entries, or saw them
+    earlier_tries: set[int] = field(default_factory=set)  # turns that had these entries
     open_tools: dict[str, OpenTool] = field(default_factory=dict)
     open_questions: int = 0  # calls that wait for a person right now
     cost_usd: float = 0.0
@@ -53,6 +55,20 @@ class Turn:
             self._states[kind] = kind()
         found: T = self._states[kind]
         return found
+
+    @property
+    def conversation(self) -> str:
+        return self.session.key
+
+    @property
+    def audience(self) -> Audience:
+        return self.session.audience
+
+    @property
+    def askers(self) -> list[str]:
+        """The people whose messages it is answering."""
+        people = (wake for wake in self.wakes if wake.source is Source.PERSON and wake.addressed)
+        return list(dict.fromkeys(wake.user_id for wake in people if wake.user_id))
 
     @property
     def latest(self) -> Wake | None:
@@ -76,8 +92,13 @@ class Turn:
 class CallSite:
     """The work on whose behalf Claude calls a hook or asks for a permission."""
 
-    conversation: str | None  # None for an attached terminal
+    session: Session
     chat_id: str
     turn: Turn | None = None  # None for a subagent that works on in the background
     addressed: bool = False
     ask_rules: tuple[str, ...] = ()  # those that the process was started with
+    by_terminal: bool = False
+
+    @property
+    def conversation(self) -> str:
+        return self.session.key

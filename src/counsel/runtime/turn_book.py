@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from counsel.chat.directory import Directory
 from counsel.core.faults import Fault
 from counsel.core.log import log
+from counsel.core.sessions import Session
 from counsel.runtime.events import Events, HandedOver, TurnEnded, TurnStarted
 from counsel.runtime.turn import Outcome, Turn
 from counsel.store.database import Database
@@ -21,13 +22,13 @@ class TurnBook:
     directory: Directory
     events: Events
 
-    def new_turn(self, first: Entry, *, by_terminal: bool = False) -> Turn:
+    def new_turn(self, session: Session, first: Entry, *, by_terminal: bool = False) -> Turn:
         """It starts with the first `hand_over`."""
         wake = first.wake
         cause = "terminal" if by_terminal else wake.source.cause
-        turn_id = self.turn_log.begin(wake.conversation, wake.chat_id, cause)
+        turn_id = self.turn_log.begin(session, wake.chat_id, cause)
         kind = self.directory.kind(wake.chat_id)
-        return Turn(turn_id, wake.conversation, wake.chat_id, kind, wake.source, by_terminal)
+        return Turn(turn_id, session, wake.chat_id, kind, wake.source, by_terminal)
 
     def hand_over(self, turn: Turn, message_id: str, entries: list[Entry]) -> list[Entry]:
         """Claim these entries for the turn, and return them as they are now."""
@@ -35,9 +36,6 @@ class TurnBook:
         earlier = self.turn_log.that_handled(entry.id for entry in entries if entry.deliveries)
         turn.pending[message_id] = entries = self.inbox.claim(entries, turn.id)
         turn.earlier_tries.update(row["id"] for row in earlier)
-        if earlier:  # the messages stayed in the transcript, where another chat's turn may have answered them
-            others = self.turn_log.that_reached_into(turn.conversation, turn.chat_id, earlier[0]["id"])
-            turn.earlier_tries.update(others)
         turn.wakes += [entry.wake for entry in entries]
         turn.addressed |= any(entry.wake.addressed for entry in entries)
         if is_new:

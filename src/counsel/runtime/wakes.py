@@ -8,9 +8,10 @@ from counsel.config.load import Config
 from counsel.core import clock, limits
 from counsel.core.log import log
 from counsel.core.pacing import Window
-from counsel.core.types import MAIN_CONVERSATION, Hold, Wake
+from counsel.core.types import Hold, Wake
 from counsel.runtime.delivery import Delivery
 from counsel.runtime.plugs import Plugs
+from counsel.runtime.sessions import Sessions
 from counsel.store.database import Database
 from counsel.store.inbox import Entry, Inbox, State
 
@@ -22,6 +23,7 @@ class Wakes:
     inbox: Inbox
     delivery: Delivery
     plugs: Plugs
+    sessions: Sessions
     poke: Callable[[str], None]  # makes that conversation look at the inbox
     _rates: dict[str, Window] = field(
         default_factory=lambda: defaultdict(lambda: Window(limits.MESSAGES_PER_MINUTE, 60))
@@ -35,20 +37,27 @@ class Wakes:
         if self.inbox.get(wake.key):
             return False
         refusal = None if wake.conversation else self._over_limit(wake)
-        wake = replace(wake, conversation=wake.conversation or self.conversation_for(wake.chat_id))
+        if (continued := self.sessions.get(wake.conversation)) and continued.is_chat and not wake.origin:
+            wake = replace(wake, origin=continued.audience.key)
+        seated = self.sessions.seat(wake)
         if refusal:
-            self._refuse(wake, rule, refusal)
+            self._refuse(seated or wake, rule, refusal)
             return False
-        self.inbox.add(wake, rule)
-        self.poke(wake.conversation)
-        return True
+        with self.db.transaction():
+            entry = self.inbox.add(seated or wake, rule)
+            if entry and not seated:
+                self.withhold(entry)
+        if seated:
+            self.poke(seated.conversation)
+        return seated is not None
 
-    def conversation_for(self, chat_id: str) -> str:
-        for plug in self.plugs.conversation_for:
-            with plug as choose:
-                if key := choose(chat_id):
-                    return key
-        return MAIN_CONVERSATION
+    def withhold(self, entry: Entry) -> None:
+        """Drop a wake whose text is from when its chat had other readers."""
+        self.inbox.drop([entry], "it is from when its chat had other readers")
+        text = "Who can see this chat has changed, so I have dropped work that was set up before. Ask again."
+        self.delivery.notice(
+            entry.wake.chat_id, text, key=f"withheld:{entry.wake.chat_id}:{entry.wake.origin}"
+        )
 
     def admit(self, wake: Wake, but: Collection[str] = ()) -> Hold | None:
         """Why it may not run yet, if it may not. `but` names plugs to pass over."""

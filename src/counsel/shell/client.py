@@ -8,9 +8,11 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
+from typing import BinaryIO, Protocol
 
 from counsel.config.load import Config
+from counsel.core.audiences import TEAM
+from counsel.core.errors import CounselError
 from counsel.core.limits import MIB, SHELL_TASKS
 from counsel.core.types import Json
 from counsel.shell import environment, listening, protocol, sandbox, unit
@@ -52,14 +54,25 @@ def command_job(
     config: Config, command: Sequence[str | Path], env: Mapping[str, str], read: Iterable[Path] = ()
 ) -> Json:
     """`read` is what Landlock must grant besides the usual."""
-    settings = environment.settings_files(config)
-    return _job(config, "run", {"command": list(map(str, command)), "env": env, "settings": settings}, read)
+    dirs, settings = config.dirs, environment.settings_files(config)
+    arguments: Json = {"command": list(map(str, command)), "env": env, "settings": settings}
+    if environment.uses_sign_in(config):
+        is_private = config.audience.is_private
+        arguments["sign_in"] = {"home": str(dirs.home), "folder": str(dirs.sign_in), "is_private": is_private}
+    return _job(config, "run", arguments, read)
+
+
+async def pass_on_sign_in(config: Config) -> None:
+    """Before a private audience's Claude starts. Any job of the team's does it, so this one is empty."""
+    if config.audience.is_private and environment.uses_sign_in(config):
+        team = config.for_audience(TEAM)
+        await run(team, command_job(team, ["/bin/true"], {}))
 
 
 def _job(config: Config, action: str, arguments: Json, read: Iterable[Path]) -> Json:
-    landlock = None
+    landlock, has_sign_in = None, "sign_in" in arguments or not config.audience.is_private
     if sandbox.uses_landlock(config):
-        granted = sandbox.grants(config, read)
+        granted = sandbox.grants(config, read, [config.dirs.sign_in] * has_sign_in)
         landlock = {"read": list(map(str, granted.read)), "write": list(map(str, granted.write))}
     return {
         "action": action,
@@ -192,6 +205,22 @@ async def run(
         piped.close()
 
 
+async def run_into(config: Config, job: Json, stdin: str, file: BinaryIO) -> None:
+    """For output of any size. The job gets a pipe, and never the file."""
+    piped = await Piped.start(config, job)
+    try:
+        piped.stdin.write(stdin.encode())
+        piped.stdin.close()
+        complaint = asyncio.ensure_future(_read_start(piped.stderr, _LONGEST_COMPLAINT))
+        while piece := await piped.stdout.read(MIB):
+            file.write(piece)
+        file.flush()
+        if await piped.process.wait():
+            raise CounselError(f"A job of the shell failed: {(await complaint).decode(errors='replace')}")
+    finally:
+        piped.close()
+
+
 async def _read_start(stream: asyncio.StreamReader, most: int) -> bytes:
     kept = bytearray()
     while piece := await stream.read(MIB):
@@ -241,9 +270,11 @@ async def _connect_to_unit(config: Config) -> socket.socket:
     """A unit that is just ending drops the connection, and one with older settings is asked to end."""
     name, greeting = config.name, dict[str, object]()
     for attempt in range(_CONNECT_TRIES):
+        if config.audience.is_private and (attempt or not unit.socket_path(config).exists()):
+            await _open_private_socket(config)
         connection = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET | socket.SOCK_NONBLOCK)
         try:
-            connection.connect(str(unit.socket_path(name)))
+            connection.connect(str(unit.socket_path(config)))
             greeting = await _receive(connection)
             if greeting.get("unit") == unit.digest(config):
                 return connection.dup()
@@ -256,7 +287,20 @@ async def _connect_to_unit(config: Config) -> socket.socket:
         raise ShellUnavailable(
             f"The shell's unit does not have the config's grants. Run: systemctl reload counsel@{name}"
         )
-    raise ShellUnavailable(f"The shell's unit did not start. See: journalctl -u counsel-shell@{name}")
+    raise ShellUnavailable(f"The shell's unit did not start. See: journalctl -u {unit.name_of(config)}")
+
+
+async def _open_private_socket(config: Config) -> None:
+    """Only root can make a private audience's folders and start its socket. See `shell/opener.py`."""
+    for mounted in (config.dirs.own_sessions, config.dirs.skills):  # the unit would pass over a missing one
+        mounted.mkdir(parents=True, exist_ok=True)
+    with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET | socket.SOCK_NONBLOCK) as connection:
+        connection.connect(str(unit.opener_path(config.name)))
+        protocol.send(connection, {"open": config.audience.key})
+        answer = await _receive(connection)
+    if not answer.get("opened"):
+        reason = answer.get("failed", "no answer")
+        raise ShellUnavailable(f"The private shell did not start ({reason}). See: counselctl doctor")
 
 
 async def _start_as_child(

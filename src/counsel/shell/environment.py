@@ -10,7 +10,7 @@ from pathlib import Path
 from counsel.config.credentials import ANTHROPIC_KEY
 from counsel.config.load import Config
 from counsel.config.paths import shell_user
-from counsel.shell import unit
+from counsel.shell import sandbox, unit
 
 _INHERITED = ("LANG", "TZ", "SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS")
 _PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy")
@@ -53,7 +53,33 @@ events_logger = "file"
 def environment(config: Config) -> dict[str, str]:
     """What a job starts with. The proxy adds its address, and stand-ins for what is withheld."""
     hidden = withheld(config)
-    return {name: text for name, text in configured_environment(config).items() if name not in hidden}
+    env = {name: text for name, text in configured_environment(config).items() if name not in hidden}
+    return _for_a_private_shell(config, env) if config.audience.is_private else env
+
+
+def _for_a_private_shell(config: Config, env: dict[str, str]) -> dict[str, str]:
+    """Variables such as PATH and BASH_ENV load programs, which must not be the team shell's."""
+    kept = {}
+    for name, text in env.items():
+        if parts := [part for part in text.split(":") if not sandbox.is_team_writable(config, part)]:
+            kept[name] = ":".join(parts)
+    # Otherwise `git status` in a checkout of the team's would run a program that its config names.
+    count = int(kept["GIT_CONFIG_COUNT"]) if kept.get("GIT_CONFIG_COUNT", "").isdecimal() else 0
+    return kept | {
+        "GIT_CONFIG_COUNT": str(count + 1),
+        f"GIT_CONFIG_KEY_{count}": "core.fsmonitor",
+        f"GIT_CONFIG_VALUE_{count}": "false",
+        "GIT_PAGER": "cat",
+    }
+
+
+def uses_sign_in(config: Config) -> bool:
+    """Whether Claude Code must bring a credential of its own."""
+    return _lacks_a_key(configured_environment(config))
+
+
+def _lacks_a_key(env: Mapping[str, str]) -> bool:
+    return not (env.get("ANTHROPIC_API_KEY") or env.get("ANTHROPIC_AUTH_TOKEN") or cloud_of(env))
 
 
 def withheld(config: Config) -> set[str]:
@@ -98,13 +124,15 @@ def configured_environment(config: Config) -> dict[str, str]:
     }
     if config.paths.mode == "system":
         env |= dict.fromkeys(("USER", "LOGNAME"), shell_user(config.name))
-        env["XDG_RUNTIME_DIR"] = str(unit.runtime_folder(config.name))
+        env["XDG_RUNTIME_DIR"] = str(unit.runtime_folder(config))
     if config.team.timezone:
         env["TZ"] = config.team.timezone
     if ANTHROPIC_KEY in config.secrets:
         env["ANTHROPIC_API_KEY"] = config.secrets[ANTHROPIC_KEY]
     named = {name: config.secrets[secret] for name, secret in agent.secret_env.items() if config.secrets}
     env |= agent.env | named
+    if _lacks_a_key(env) or not config.audience.is_private:
+        env["CLAUDE_SECURESTORAGE_CONFIG_DIR"] = str(dirs.sign_in)
     if agent.network.is_isolated:
         env["PATH"] = f"{dirs.home / _PROGRAMS}:{env['PATH']}"
     return env
@@ -114,7 +142,7 @@ def settings_files(config: Config) -> dict[str, str]:
     """The text of each, by its path."""
     home = config.dirs.home
     files = {home / _GIT_SETTINGS: _git_settings(config)}
-    if config.agent.sandbox.containers:
+    if config.agent.sandbox.containers and not config.audience.is_private:
         files[home / ".config/containers/containers.conf.d/00-counsel.conf"] = _CONTAINER_SETTINGS
     programs = {}
     if config.agent.network.is_isolated:

@@ -5,6 +5,7 @@ A keeper process stays outside Landlock, and adopts whatever the job leaves behi
 
 import ctypes
 import fcntl
+import importlib
 import os
 import signal
 import sys
@@ -93,8 +94,12 @@ def _work(job: dict[str, Any]) -> NoReturn:
         _enter(job)
         if job["action"] == "run":
             _run(**job["arguments"])
+        elif job["action"].endswith("_transcripts"):
+            from counsel.shell import transcripts
 
-        code = files.perform(job["action"], job["arguments"])
+            code = transcripts.perform(job["action"], job["arguments"])
+        else:
+            code = files.perform(job["action"], job["arguments"])
     except Exception as error:
         print(f"Cannot start: {error}", file=sys.stderr, flush=True)
     finally:
@@ -114,6 +119,11 @@ def _enter(job: dict[str, Any]) -> None:
     for folder in job["folders"]:
         os.makedirs(folder, 0o700, exist_ok=True)
     os.chdir(job["cwd"])
+    # Under Landlock, Counsel's own files may be out of reach.
+    if job["action"].endswith("_transcripts"):
+        importlib.import_module("counsel.shell.transcripts")
+    if "sign_in" in job["arguments"]:
+        importlib.import_module("counsel.shell.sign_in")
     if job["landlock"]:
         _confine(job["landlock"])
 
@@ -129,8 +139,17 @@ def _confine(rules: dict[str, Any]) -> None:
 
 
 def _run(
-    command: list[str], env: dict[str, str], settings: dict[str, str], bundle: dict[str, Any] | None = None
+    command: list[str],
+    env: dict[str, str],
+    settings: dict[str, str],
+    bundle: dict[str, Any] | None = None,
+    sign_in: dict[str, Any] | None = None,
 ) -> NoReturn:
+    if sign_in:
+        from counsel.shell.sign_in import prepare
+
+        with suppress(OSError):
+            prepare(**sign_in)
     if bundle:
         with suppress(OSError):
             _write_bundle(**bundle)

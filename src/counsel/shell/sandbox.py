@@ -2,6 +2,7 @@
 
 import importlib.util
 import os
+import re
 import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -37,33 +38,46 @@ def uses_landlock(config: Config) -> bool:
     return config.agent.sandbox.enabled and config.paths.mode != "system"
 
 
+def reads_the_journal(config: Config) -> bool:
+    return config.agent.sandbox.journal and not config.audience.is_guest
+
+
 def reaches_the_bus(config: Config) -> bool:
     """`systemctl status` needs D-Bus, but D-Bus also looks up names, which `listed` must not allow."""
-    return config.agent.sandbox.journal and config.agent.network.mode != "listed"
+    return reads_the_journal(config) and config.agent.network.mode != "listed"
 
 
 def own_grants(config: Config) -> Grants:
-    """The agent's folders, the team's, and what its config adds."""
+    """The audience's own folders, the team's, and what the config adds."""
     # The shell's unit has these to itself. The host's are shared with every other user.
     private = map(Path, _PRIVATE_IN_A_UNIT if config.paths.mode == "system" else ())
-    return Grants(
-        read=(config.paths.memory, config.paths.shared, *config.agent.sandbox.read),
-        write=(*config.dirs.writable, *private, *config.agent.sandbox.write),
-    )
+    granted, own = config.agent.sandbox, (*config.dirs.writable, *private)
+    teams = (config.paths.memory, config.paths.shared, *granted.read)
+    if config.audience.is_guest:
+        return Grants(read=(), write=own)
+    if config.audience.is_private:
+        return Grants(read=(*teams, config.dirs.team.workspace, *granted.write), write=own)
+    return Grants(read=teams, write=(*own, *granted.write))
 
 
-def grants(config: Config, more_read: Iterable[Path] = ()) -> Grants:
+def is_team_writable(config: Config, text: str) -> bool:
+    """Whether a setting names a path that the team's shell can write. A private shell must not load it."""
+    folders = (*config.dirs.team.writable, config.paths.shared, *config.agent.sandbox.write)
+    return any(re.search(rf"{re.escape(str(folder))}(?![\w.-])", text) for folder in folders)
+
+
+def grants(config: Config, more_read: Iterable[Path] = (), more_write: Iterable[Path] = ()) -> Grants:
     own, guarded = own_grants(config), _guarded(config)
     system = [
         *map(Path, (*_SYSTEM, *_SYSTEM_DATA, sys.prefix, sys.base_prefix)),
         resolver_folder(),
         claude_binary(config),
-        config.dirs.session,
-        *(map(Path, _JOURNAL) if config.agent.sandbox.journal else ()),
+        config.dirs.own_sessions,
+        *(map(Path, _JOURNAL) if reads_the_journal(config) else ()),
         *more_read,
     ]
     read = [part for path in (*system, *own.read) for part in _around(path.resolve(), guarded)]
-    write = [part for path in own.write for part in _around(path.resolve(), guarded)]
+    write = [part for path in (*own.write, *more_write) for part in _around(path.resolve(), guarded)]
     return Grants(tuple(dict.fromkeys(read)), (*write, *(Path("/dev", name) for name in _DEVICES)))
 
 

@@ -1,16 +1,17 @@
 """Which chat works on which git branch, so that news of a pull request returns to the thread that made it."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
 from counsel.core import clock
+from counsel.core.audiences import Audience
 from counsel.core.limits import KEEP_RECORDS
 from counsel.store.database import Database
 
 CLEANUP_TIMER = "worktree-cleanup"  # its key is a branch's name
-_THIS_ONE = "name = ? AND repo = ?"
+_THIS_ONE = "name = ? AND repo = ? AND audience = ?"
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,11 @@ class Branch:
     pull_request: str | None
     changed_at: float
     origin: str  # as `repository_name` gives it
+    audience: Audience  # whose workspace holds it
+
+    @property
+    def identity(self) -> tuple[str, str, str]:
+        return self.name, self.repo, self.audience.key
 
 
 def repository_name(address: str) -> str:
@@ -44,7 +50,7 @@ class Branches:
         """Its work is merged or given up. A timer then removes its worktree, unless that would lose work."""
         sql = f"UPDATE branches SET state = 'closed', changed_at = ? WHERE {_THIS_ONE} AND state != 'removed'"
         with self._db.transaction():
-            if self._db.execute(sql, clock.now(), branch.name, branch.repo).rowcount:
+            if self._db.execute(sql, clock.now(), *branch.identity).rowcount:
                 self._db.execute(
                     "REPLACE INTO timers (kind, key, due_at, data, set_at) VALUES (?1, ?2, ?3, '{}', ?3)",
                     *(CLEANUP_TIMER, branch.name, clock.now()),
@@ -53,22 +59,24 @@ class Branches:
     def link(self, branch: Branch, pull_request: str) -> None:
         """Keep the address of the branch's pull request, which lists of tasks show."""
         sql = f"UPDATE branches SET pull_request = ? WHERE {_THIS_ONE}"
-        self._db.execute(sql, pull_request, branch.name, branch.repo)
+        self._db.execute(sql, pull_request, *branch.identity)
 
-    def open(self, branch: str, repo: str, chat_id: str, folder: str, origin: str) -> None:
+    def open(
+        self, branch: str, repo: str, chat_id: str, folder: str, origin: str, audience: Audience
+    ) -> None:
         now = clock.now()
         self._db.execute(
             "DELETE FROM branches WHERE state = 'removed' AND changed_at < ?", now - KEEP_RECORDS
         )
         self._db.execute(
-            "INSERT INTO branches VALUES (?1, ?2, ?3, ?4, 'open', NULL, ?5, ?6) ON CONFLICT DO UPDATE"
+            "INSERT INTO branches VALUES (?1, ?2, ?3, ?4, 'open', NULL, ?5, ?6, ?7) ON CONFLICT DO UPDATE"
             " SET chat_id = ?3, folder = ?4, state = 'open', changed_at = ?5, origin = ?6,"
             " pull_request = iif(state = 'open', pull_request, NULL)",
-            *(branch, repo, chat_id, folder, now, repository_name(origin)),
+            *(branch, repo, chat_id, folder, now, repository_name(origin), audience.key),
         )
 
     def mark_removed(self, branch: Branch) -> None:
-        self._db.execute(f"UPDATE branches SET state = 'removed' WHERE {_THIS_ONE}", branch.name, branch.repo)
+        self._db.execute(f"UPDATE branches SET state = 'removed' WHERE {_THIS_ONE}", *branch.identity)
 
     def named(self, branch: str) -> list[Branch]:
         """One for each repository that has it, the latest first."""
@@ -83,4 +91,5 @@ class Branches:
 
     def _where(self, condition: str, *parameters: object) -> list[Branch]:
         sql = f"SELECT * FROM branches WHERE {condition} ORDER BY state = 'open' DESC, changed_at DESC"
-        return [Branch(**row) for row in self._db.all(sql, *parameters)]
+        rows = self._db.all(sql, *parameters)
+        return [replace(Branch(**row), audience=Audience.from_key(row["audience"])) for row in rows]

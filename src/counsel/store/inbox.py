@@ -14,7 +14,7 @@ from enum import StrEnum
 from counsel.core import clock
 from counsel.core.limits import OVERHEARD_PER_CHAT
 from counsel.core.sources import Source
-from counsel.core.types import MAIN_CONVERSATION, Attachment, Wake
+from counsel.core.types import Attachment, Wake
 from counsel.store.database import Database
 
 
@@ -50,7 +50,7 @@ class Inbox:
             "INSERT INTO inbox"
             " (key, conversation, chat_id, cause, priority, state, wake, rule, reason, created_at)"
             " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (key) DO NOTHING RETURNING *",
-            *(wake.key, wake.conversation or MAIN_CONVERSATION, wake.chat_id, wake.source.cause),
+            *(wake.key, wake.conversation, wake.chat_id, wake.source.cause),
             *(wake.source.priority, state, _dump(wake), rule, reason, clock.now()),
         )
         if row is None:
@@ -82,6 +82,9 @@ class Inbox:
     def waiting_in(self, chat_id: str) -> Iterator[Entry]:
         return self._waiting("chat_id = ?", chat_id)
 
+    def waiting_for(self, conversation: str) -> Iterator[Entry]:
+        return self._waiting("conversation = ?", conversation)
+
     def _waiting(self, condition: str, *parameters: object) -> Iterator[Entry]:
         sql = f"SELECT * FROM inbox WHERE state = 'waiting' AND {condition} AND id > ? ORDER BY id LIMIT 1"
         after = 0
@@ -93,7 +96,11 @@ class Inbox:
         return [_entry(row) for row in self._db.all("SELECT * FROM inbox WHERE state = ? ORDER BY id", state)]
 
     def conversations_waiting(self) -> list[str]:
-        rows = self._db.all("SELECT DISTINCT conversation FROM inbox WHERE state = 'waiting'")
+        """In the order in which they should get a place: people first, and then the oldest."""
+        rows = self._db.all(
+            "SELECT conversation FROM inbox WHERE state = 'waiting'"
+            " GROUP BY conversation ORDER BY min(priority), min(id)"
+        )
         return [row[0] for row in rows]
 
     def count(self, state: State) -> int:
@@ -127,6 +134,11 @@ class Inbox:
         """Replace a wake that the model has not seen yet."""
         sql = "UPDATE inbox SET wake = ? WHERE key = ? AND state IN ('waiting', 'overheard')"
         return self._db.execute(sql, _dump(wake), wake.key).rowcount > 0
+
+    def reassign(self, wake: Wake) -> None:
+        """Replace a stored wake with one that names another conversation."""
+        sql = "UPDATE inbox SET wake = ?, conversation = ? WHERE key = ?"
+        self._db.execute(sql, _dump(wake), wake.conversation, wake.key)
 
     def overheard(self, chat_id: str) -> list[Entry]:
         sql = "SELECT * FROM inbox WHERE state = 'overheard' AND chat_id = ? ORDER BY id"

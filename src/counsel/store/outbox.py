@@ -64,6 +64,12 @@ class Outbox:
         key: str | None = self._db.value("SELECT key FROM posts WHERE id = ?", chunk.post_id)
         return key
 
+    def conversation_of(self, chunk: Chunk) -> str | None:
+        """That of the turn which posted it."""
+        sql = "SELECT conversation FROM posts JOIN turns ON turns.id = turn_id WHERE posts.id = ?"
+        key: str | None = self._db.value(sql, chunk.post_id)
+        return key
+
     def with_digest(self, digest: str, turn_ids: Iterable[int], but: Iterable[int] = ()) -> int | None:
         """The same post from one of these turns, unless Discord refused it."""
         post_id: int | None = self._db.value(

@@ -5,12 +5,12 @@ import json
 import time
 from collections.abc import AsyncGenerator
 from contextlib import aclosing, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from counsel.config.paths import Paths
 from counsel.control.client import NotRunning
-from counsel.control.protocol import encode, short_address
+from counsel.control.protocol import encode_request, short_address
 from counsel.core.errors import CounselError
 from counsel.core.limits import MIB
 from counsel.core.types import Json
@@ -29,8 +29,9 @@ class NotAnswering(CounselError):
 class _Unchanged:
     """A stretch of time in which an agent has told of no change, so that its overview can be used again."""
 
-    overview: Json | None = None
-    asked_at: float = 0.0
+    overviews: dict[str, tuple[float, Json]] = field(
+        default_factory=dict
+    )  # by viewer, with when it was asked
 
 
 class Launchers:
@@ -42,22 +43,24 @@ class Launchers:
     def names(self) -> list[str]:
         return self._paths.agent_names()
 
-    async def views(self, page: str, only: str | None = None, **options: Any) -> list[Json]:
-        """One for each agent. With `only`, the other agents give just their overview."""
+    async def views(
+        self, page: str, only: str | None = None, *, user_id: str = "", **options: Any
+    ) -> list[Json]:
+        """One for each agent, as that owner may see it. With `only`, the others give just their overview."""
         wanted = (
-            self.view(name, page, **options)
+            self.view(name, page, user_id=user_id, **options)
             if only in (None, name) and page != "overview"
-            else self._overview(name)
+            else self._overview(name, user_id)
             for name in self.names()
         )
         return list(await asyncio.gather(*wanted))
 
-    async def view(self, name: str, page: str, **options: Any) -> Json:
+    async def view(self, name: str, page: str, *, user_id: str = "", **options: Any) -> Json:
         """`is_up` says whether there is more than a name, a state and a problem."""
         try:
             if name in self._probes:
                 raise NotAnswering(_hangs(name))
-            params = {"page": page, "options": options}
+            params = {"page": page, "options": options, "user_id": user_id}
             return {"is_up": True, **await self._request(name, "dashboard_view", params, _VIEW_SECONDS)}
         except NotRunning as error:
             return _unavailable(name, "down", error)
@@ -68,7 +71,7 @@ class Launchers:
         except CounselError as error:
             if page == "overview":
                 return _unavailable(name, "unavailable", error)
-            return await self.view(name, "overview") | {"error": str(error)}
+            return await self.view(name, "overview", user_id=user_id) | {"error": str(error)}
 
     async def act(self, name: str, action: str, user_id: str, user_name: str, fields: dict[str, str]) -> str:
         params = {"action": action, "user_id": user_id, "user_name": user_name, "fields": fields}
@@ -84,13 +87,12 @@ class Launchers:
         finally:
             self._unchanged.pop(name, None)
 
-    async def _overview(self, name: str) -> Json:
+    async def _overview(self, name: str, user_id: str) -> Json:
         """So each step of one agent costs one request, and not one for every agent of the team."""
-        kept = self._unchanged.get(name, _Unchanged())
-        if kept.overview is None or time.monotonic() - kept.asked_at > _OVERVIEW_KEPT_SECONDS:
-            kept.asked_at = time.monotonic()
-            kept.overview = await self.view(name, "overview")
-        return kept.overview
+        kept, now = self._unchanged.get(name, _Unchanged()).overviews, time.monotonic()
+        if user_id not in kept or now - kept[user_id][0] > _OVERVIEW_KEPT_SECONDS:
+            kept[user_id] = now, await self.view(name, "overview", user_id=user_id)
+        return kept[user_id][1]
 
     async def _wait_for_life(self, name: str) -> None:
         """Until it answers or ends, no page waits for it."""
@@ -114,7 +116,7 @@ class Launchers:
             with short_address(self._paths.socket(name)) as address:
                 reader, writer = await asyncio.open_unix_connection(address, limit=_LONGEST_ANSWER)
             try:
-                writer.write(encode({"method": method, "params": params}))
+                writer.write(encode_request(self._paths.socket(name), method, params))
                 async for line in reader:
                     if "error" in (frame := json.loads(line)):
                         raise CounselError(frame["error"])

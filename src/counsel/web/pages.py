@@ -30,20 +30,20 @@ routes = web.RouteTableDef()
 @routes.get("/")
 async def team(request: web.Request) -> web.Response:
     site = request.app[SITE]
-    agents = await site.launchers.views("team", days=_DAYS_ON_THE_TEAM_PAGE)
+    agents = await _views(request, "team", days=_DAYS_ON_THE_TEAM_PAGE)
     chart = _chart(site, agents, _DAYS_ON_THE_TEAM_PAGE)
     return _page(request, "team", agents, chart=chart, caps=_caps(agents))
 
 
 @routes.get("/needs")
 async def needs_you(request: web.Request) -> web.Response:
-    return _page(request, "needs", await request.app[SITE].launchers.views("needs"))
+    return _page(request, "needs", await _views(request, "needs"))
 
 
 @routes.get("/agents/{name}")
 async def agent(request: web.Request) -> web.Response:
     name, query, before = request.match_info["name"], request.query.get("q", ""), _number(request, "before")
-    agents = await request.app[SITE].launchers.views("agent", name, before=before, query=query)
+    agents = await _views(request, "agent", name, before=before, query=query)
     if (shown := _named(agents, name)) is None:
         return _page(request, "missing", agents, status=404)
     return _page(request, "agent", agents, agent=shown, query=query, before=before)
@@ -53,7 +53,7 @@ async def agent(request: web.Request) -> web.Response:
 async def turn(request: web.Request) -> web.Response:
     name, turn_id = request.match_info["name"], int(request.match_info["turn"])
     after = _number(request, "after")
-    agents = await request.app[SITE].launchers.views("turn", name, turn_id=turn_id, after=after)
+    agents = await _views(request, "turn", name, turn_id=turn_id, after=after)
     if (shown := _named(agents, name)) is None or (shown["is_up"] and not shown.get("turn")):
         return _page(request, "missing", agents, status=404)
     return _page(request, "turn", agents, agent=shown, turn_id=turn_id)
@@ -61,7 +61,7 @@ async def turn(request: web.Request) -> web.Response:
 
 @routes.get("/tasks")
 async def tasks(request: web.Request) -> web.Response:
-    agents = await request.app[SITE].launchers.views("tasks")
+    agents = await _views(request, "tasks")
     found = merged(task | {"agent": agent["name"]} for agent in agents for task in agent.get("tasks", ()))
     board = {name: [task for task in found if task["state"] in states] for name, states in _COLUMNS.items()}
     del board["Ended"][_MOST_ENDED_SHOWN:]
@@ -72,7 +72,7 @@ async def tasks(request: web.Request) -> web.Response:
 async def spend(request: web.Request) -> web.Response:
     site = request.app[SITE]
     days = days if (days := _number(request, "days")) in _PERIODS else 30
-    agents = await site.launchers.views("spend", days=days)
+    agents = await _views(request, "spend", days=days)
     by_agent = Counter({agent["name"]: sum(agent.get("days", {}).values()) for agent in agents})
     return _page(
         request,
@@ -91,7 +91,7 @@ async def spend(request: web.Request) -> web.Response:
 @routes.get("/memory")
 async def memory(request: web.Request) -> web.Response:
     launchers, query = request.app[SITE].launchers, request.query.get("q", "")
-    agents = await launchers.views("overview")
+    agents = await _views(request, "overview")
     # The team has one memory, so any agent that runs can read it.
     reader = next((agent["name"] for agent in agents if agent["is_up"]), None)
     found = await launchers.view(reader, "memory", query=query) if reader else {}
@@ -100,10 +100,16 @@ async def memory(request: web.Request) -> web.Response:
 
 @routes.get("/automation")
 async def automation(request: web.Request) -> web.Response:
-    agents = await request.app[SITE].launchers.views("automation")
+    agents = await _views(request, "automation")
     return _page(
         request, "automation", agents, schedules=_rows(agents, "schedules"), routes=_rows(agents, "routes")
     )
+
+
+async def _views(request: web.Request, page: str, only: str | None = None, **options: Any) -> list[Json]:
+    site = request.app[SITE]
+    session = site.session_of(request)
+    return await site.launchers.views(page, only, user_id=session.person.id if session else "", **options)
 
 
 def _page(request: web.Request, page: str, agents: list[Json], **values: Any) -> web.Response:

@@ -36,8 +36,11 @@ def test_login_runs_claude_codes_own_sign_in_and_the_agent_then_uses_it(
     alpha.reload()
     discord.wait_for("echo: anyone there?")
     assert alpha.model.requests[-1].headers["authorization"] == "Bearer made-up"
+    discord.say(dm := discord.dm("alpha"), "and in private?")
+    discord.wait_for("echo: and in private?", dm)
+    assert alpha.model.wait_for("and in private?").headers["authorization"] == "Bearer made-up"
     assert ctl("login", "alpha", "--logout")[0] == 0
-    assert not (alpha.dirs.home / ".claude/.credentials.json").exists()
+    assert not list(alpha.dirs.root.rglob(".credentials.json"))
 
 
 def test_a_cloud_provider_is_set_up_by_env_and_a_secret(team, ctl, offline):

@@ -68,9 +68,17 @@ def test_only_approvers_answer_and_always_saves_a_narrow_rule_that_can_be_revoke
     assert "no saved rule 1" in discord.command(desk, "alpha", "approvals", revoke=1).text
 
     alpha.model.will(bash(append))
-    last = request_for(discord, append, discord.say(discord.dm("alpha", listed), "again", by=listed))
-    assert f"for a DM with <@{listed}>" in last.text and listed not in last.pinged
-    discord.command(alpha.channel, "alpha", "stop").acknowledged()
+    consent = request_for(discord, append, discord.say(dm := discord.dm("alpha", listed), "again", by=listed))
+    assert (consent.chat_id, list(consent.buttons)) == (dm, ["Share", "Keep private"])
+    assert (
+        append
+        not in discord.command(desk, "alpha", "approvals").text
+        + discord.command(desk, "alpha", "status").text
+    )
+    discord.click(consent, "Share", by=listed).acknowledged()
+    last = discord.wait_for(append, discord.dm("alpha"))
+    assert f"for my DM with <@{listed}>" in last.text and last.pinged == [discord.owner]
+    discord.command(dm, "alpha", "stop", by=listed).acknowledged()
     until(lambda: "Withdrawn" in discord.fresh(last).text)
     assert "already" in discord.click(last, "Allow once").text
     assert (alpha.status()["approvals"], lines_in(alpha, "log")) == ([], 3)

@@ -37,7 +37,9 @@ def test_pages_and_searches_reach_every_turn_once_and_pruning_takes_the_lines_al
     add_line = "INSERT INTO turn_lines (turn_id, at, kind, name, text) VALUES (?, 0, 'text', '', ?)"
     with closing(Database(alpha.dirs.database)) as db:
         for number in range(1, 81):
-            db.execute("INSERT INTO turns VALUES (?, 'main', 'shell:1', 'person', 0, 1, 'done', 0)", number)
+            db.execute(
+                "INSERT INTO turns VALUES (?, 'main', 'shell:1', 'person', 0, 1, 'done', 0, 'team')", number
+            )
             db.execute(add_line, number, "odd" if number % 2 else "even")
         for _ in range(250):
             db.execute(add_line, 80, "more")

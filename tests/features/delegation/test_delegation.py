@@ -32,6 +32,7 @@ def outcome(agent, state):
 
 
 def test_a_result_wakes_the_asker_where_the_work_began_after_both_restarted(team, discord):
+    team.configure(team_chats=[discord.owner])
     lead, worker = team.add("lead", listen="all"), team.add("worker", threads="separate")
     lead.start()
     worker.start().stop()

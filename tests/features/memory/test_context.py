@@ -81,7 +81,7 @@ def test_an_upgrade_makes_the_talk_that_is_still_on_record_searchable(tmp_path):
     wake = json.loads(db.value("SELECT wake FROM inbox WHERE state = 'done' AND key NOT LIKE '%:%'"))
     answers = db.value("SELECT count(*) FROM said WHERE author = 'you'")
     db.close()
-    hits = Memory.of(paths, "alpha", str).conversations.search(wake["text"], 5, scope=wake["chat_id"])
+    hits = Memory.of(paths, "alpha", str).conversations.search(wake["text"], 5, scopes=[""])
     assert wake["key"] in {hit.id for hit in hits} and answers
 
 

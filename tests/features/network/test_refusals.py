@@ -115,7 +115,7 @@ def test_web_fetch_and_an_mcp_server_work_and_the_shell_never_has_the_token(team
         until(lambda: alpha.status()["mcp_servers"]["own"]["status"] == "connected")
         sent = {path: headers["authorization"] for path, headers in site.requests}
         assert (sent["/mcp"], sent["/page"]) == ("Bearer the-real-token", None)
-        assert "the-real-token" not in (alpha.dirs.session / "main/mcp.json").read_text()
+        assert "the-real-token" not in next(alpha.dirs.session.rglob("mcp.json")).read_text()
 
 
 @pytest.mark.parametrize(

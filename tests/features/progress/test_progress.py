@@ -37,12 +37,13 @@ def test_a_long_turn_gets_one_quiet_masked_message_that_is_edited_and_then_delet
         use("TaskCreate", subject=f"Use {SECRET}", description="-"),
         use("TaskCreate", subject="Report", description="-"),
         use("TaskUpdate", taskId="1", status="in_progress"),
-        use("Bash", command=waiting),
+        use("Bash", command=waiting, description=f"Wait # {SECRET} @everyone"),
         use("TaskUpdate", taskId="1", status="completed"),
         gate := Gate(say("the answer")),
     )
     alpha.hear("work")
-    (message,) = until(lambda: [p for p in progress_in(alpha) if "Bash: until" in p.text])
+    (message,) = until(lambda: [p for p in progress_in(alpha) if "Bash: Wait" in p.text])
+    assert "until" not in message.text
     assert "# [secret]" in message.text and "▶️ `Use [secret]`\n⬜ `Report`" in message.text
     assert "· $0.0" in message.text
     assert (message.is_notice, message.pinged, bool(message.raw["flags"] & SILENT)) == (True, [], True)

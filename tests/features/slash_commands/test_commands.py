@@ -40,8 +40,6 @@ def test_commands_work_while_the_model_hangs_and_the_next_message_is_answered(al
     assert "Earlier talk" not in request.text and "second" not in request.text
     alpha.configure(model="sonnet", threads="separate")
     alpha.reload()
-    unused = discord.add_thread(alpha.channel, "unused")
-    assert "no recent turn" in discord.command(unused, "alpha", "new").text
     assert run("model") == "My model is `sonnet`."
 
 
@@ -71,7 +69,8 @@ def test_stop_in_an_outage_tells_whoever_waited_and_the_next_outage_is_told_too(
     alpha.model.default = fail(402, "billing_error")
     alpha.hear("one", by=listed)
     discord.wait_for("out of credit")
-    assert discord.command(discord.dm("alpha"), "alpha", "stop").text == "Stopped."
+    assert discord.command(discord.dm("alpha"), "alpha", "stop").text == "Nothing was running."
+    assert discord.command(discord.dm("alpha"), "alpha", "stop", everything=True).text == "Stopped."
     discord.wait_for("I did not finish this: stopped by owner", alpha.channel)
     discord.wait_for("out of credit", after=alpha.hear("two", by=listed).id)
 

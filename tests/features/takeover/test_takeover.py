@@ -45,7 +45,18 @@ def test_a_terminal_takes_over_and_the_service_answers_what_it_left(team, discor
     assert alpha.status()["channel"] is None
 
 
-def test_a_permission_request_is_answered_by_a_button(alpha, discord, attach):
+def test_a_private_chat_stays_with_the_agent(alpha, discord, attach):
+    client = attach(alpha)
+    discord.say(dm := discord.dm("alpha"), "for you alone")
+    discord.wait_for("echo: for you alone", dm)
+    alpha.hear("for the team")
+    client.wait_for("for the team")
+    assert "for you alone" not in repr(client.messages)
+
+
+def test_a_permission_request_is_answered_by_a_button(team, alpha, discord, attach):
+    team.configure(team_chats=[discord.owner])
+    alpha.reload()
     client = attach(alpha)
     discord.say(dm := discord.dm("alpha"), "clean up")
     client.wait_for("clean up")

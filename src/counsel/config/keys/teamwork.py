@@ -64,10 +64,10 @@ class TeamworkKeys(Section):
     """Webhooks and bots, such as CI or alerts, whose posts in a channel wake the agent, marked untrusted."""
     max_bot_turns: int = Field(12, ge=1)
     """How many turns bots may cause before they are held for a person's Continue."""
-    threads: AnyCase[Literal["shared", "separate"]] = "shared"
-    """With `separate`, each thread gets a Claude session of its own."""
-    max_awake_threads: int = Field(3, ge=1)
-    """With `threads: separate`, how many threads have a Claude process at once. Others wait their turn."""
+    threads: AnyCase[Literal["shared", "separate"]] = "separate"
+    """With `shared`, a public thread uses its channel's session in place of one of its own."""
+    max_awake_threads: int = Field(5, ge=1)
+    """How many conversations have a Claude process at once, beside the home channel's. Others wait."""
 
     @property
     def remote_bot_ids(self) -> frozenset[str]:

@@ -13,6 +13,7 @@ from pydantic import ValidationError
 from counsel.config.paths import check_name
 from counsel.core.errors import CounselError
 from counsel.core.limits import MIB
+from counsel.core.types import is_snowflake
 from counsel.ctl.backup import layout
 from counsel.ctl.output import byte_counter
 
@@ -31,6 +32,10 @@ def objection(member: tarfile.TarInfo) -> str | None:
             is_in_place = True
         case ("config", _, *_) | ("state", "skills", *_):
             is_in_place = not member.issym()
+        case ("state", "agents", _, "audiences", chat_id, "home" | "workspace", *rest):
+            is_in_place = is_snowflake(chat_id) and (bool(rest) or member.isdir())
+        case ("state", "agents", _, "private", "memories" | "old-transcripts", *rest):
+            is_in_place = member.isdir() or (bool(rest) and member.isreg())
         case ("state", "agents", _, "private", name):
             is_in_place = member.isreg() and name in _PRIVATE_FILES
         case ("units", folder, *rest) if fnmatchcase(folder, layout.DROP_INS):

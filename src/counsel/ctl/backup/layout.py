@@ -2,6 +2,7 @@
 
 config/…
 state/agents/NAME/private/state.db, private/memory-known-hosts, home/…, workspace/…
+state/agents/NAME/private/memories/CHAT/…, private/old-transcripts/…, audiences/CHAT/home/…, workspace/…
 state/shared/…, state/memory/…, state/skills/…
 units/counsel….d/…       the operator's drop-ins
 counsel-backup.json      last, so that an archive that was cut short has none
@@ -11,15 +12,17 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
+from typing import Annotated
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from counsel.config.paths import Paths
+from counsel.ctl.private_chats import with_a_shell
 
 MANIFEST = "counsel-backup.json"
 FORMAT = 1
 DATABASE = "state.db"
-# Nothing else in private/ is saved: memory's index is rebuilt, and its remote's key is a copy of a secret.
+# In private/, memory's indexes are not saved, since they are rebuilt, nor its remote's copy of a secret.
 PINNED_HOSTS = "memory-known-hosts"
 CONVERSATION_INDEXES = "conversation-index-*"
 DROP_INS = "counsel[@.-]*.d"
@@ -44,6 +47,8 @@ class Manifest(BaseModel):
     secrets: bool
     # Their names alone, such as `team/anthropic-key`, so that a restore can say which are missing.
     credentials: list[str] = []
+    # By agent, the chats that have a shell's folders.
+    private_chats: dict[str, list[Annotated[str, Field(pattern=r"^[0-9]{1,20}$")]]] = {}
 
 
 @dataclass(frozen=True)
@@ -93,10 +98,20 @@ def private_tree(paths: Paths, agent: str) -> Tree:
     return Tree(f"state/agents/{agent}/private", paths.agent(agent).private)
 
 
+def private_memory_trees(paths: Paths, agent: str) -> list[Tree]:
+    name, folders = (
+        private_tree(paths, agent).name,
+        sorted(paths.agent(agent).private_memories.glob("[0-9]*")),
+    )
+    return [Tree(f"{name}/memories/{folder.name}", folder, left_out=(".index-*",)) for folder in folders]
+
+
 def shell_trees(paths: Paths, agent: str, rebuilt: tuple[str, ...] = ()) -> list[Tree]:
-    dirs = paths.agent(agent)
-    return [
-        Tree(f"state/agents/{agent}/home", dirs.home, _NEVER_FROM_HOME, _SECRETS_IN_HOME, rebuilt),
-        Tree(f"state/agents/{agent}/workspace", dirs.workspace, rebuilt=rebuilt),
-        Tree(f"state/shared/{agent}", dirs.shared, rebuilt=rebuilt),
-    ]
+    """Of the team's shell, and of each private chat's that this host has."""
+    team = paths.agent(agent)
+    trees = [Tree(f"state/shared/{agent}", team.shared, rebuilt=rebuilt)]
+    for dirs in (team, *(paths.agent(agent, chat_id) for chat_id in with_a_shell(team))):
+        name = PurePosixPath("state", dirs.shell_root.relative_to(paths.state))
+        trees.append(Tree(f"{name}/home", dirs.home, _NEVER_FROM_HOME, _SECRETS_IN_HOME, rebuilt))
+        trees.append(Tree(f"{name}/workspace", dirs.workspace, rebuilt=rebuilt))
+    return trees

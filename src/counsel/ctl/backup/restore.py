@@ -14,7 +14,7 @@ from pathlib import Path
 from counsel.config.paths import Paths
 from counsel.core.errors import CounselError
 from counsel.core.limits import MIB
-from counsel.ctl import host
+from counsel.ctl import host, private_chats
 from counsel.ctl.agents import status_of
 from counsel.ctl.backup import layout
 from counsel.ctl.backup.archive import Archive
@@ -70,13 +70,15 @@ class Restore:
         host.prepare_team(paths)
         for name in self.agents:
             host.prepare_agent(paths, name)
+            for chat_id in self.archive.manifest.private_chats.get(name, ()):
+                private_chats.make_folders(paths, name, chat_id)
             for tree in (layout.private_tree(paths, name), *layout.shell_trees(paths, name)):
                 if tree.folder.is_symlink():
                     raise CounselError(
                         f"{tree.folder} is a link, which a restore does not follow. Remove it."
                     )
             host.call_as(paths, name, partial(self._restore_private, name), launcher=True)
-            host.call_as(paths, name, partial(self._restore_files, name))
+            host.call_as(paths, name, partial(self._restore_files, name), every_audience=True)
         trees = [layout.config_tree(paths)]
         if not self.only:
             empty(layout.memory_tree(paths))
@@ -130,6 +132,8 @@ class Restore:
             (private.folder / f"{layout.DATABASE}{suffix}").unlink(missing_ok=True)
         for index in private.folder.glob(layout.CONVERSATION_INDEXES):  # of the database that has gone
             index.unlink()
+        for memory in layout.private_memory_trees(self.paths, name):
+            shutil.rmtree(memory.folder)
         unpack(self.archive, [private], f"{name}'s database", lambda _name, mode: mode)
         if not self.catch_up and (database := private.folder / layout.DATABASE).exists():
             _forget_backlog(database)

@@ -17,6 +17,7 @@ from counsel.core.errors import CounselError
 from counsel.ctl import host
 from counsel.ctl.backup import layout
 from counsel.ctl.backup.packer import Packer, packing
+from counsel.ctl.private_chats import with_a_shell
 
 _WAIT_FOR_MEMORY = 60.0
 
@@ -57,7 +58,8 @@ def save(
             # The database goes first. Transcripts only grow, so they then hold all that it refers to.
             problems += host.call_as(paths, name, partial(_save_private, paths, name, output), launcher=True)
             trees = layout.shell_trees(paths, name, exclude)
-            problems += host.call_as(paths, name, partial(_save_trees, trees, name, output, secrets))
+            save_trees = partial(_save_trees, trees, name, output, secrets)
+            problems += host.call_as(paths, name, save_trees, every_audience=True)
     manifest = layout.Manifest(
         format=layout.FORMAT,
         version=__version__,
@@ -66,6 +68,7 @@ def save(
         agents=list(agents),
         secrets=secrets,
         credentials=_credentials(paths),
+        private_chats={name: with_a_shell(paths.agent(name)) for name in agents},
     )
     with packing(output, "the memory", secrets=secrets) as team:
         team.add_tree(layout.shared_tree(paths, agents))
@@ -88,8 +91,11 @@ def _save_private(paths: Paths, name: str, output: int) -> list[str]:
     with packing(output, f"{name}'s database", secrets=False) as packer:
         _add_database(packer, private := layout.private_tree(paths, name))
         if not private.folder.is_symlink():
-            pins = layout.Tree(f"{private.name}/{layout.PINNED_HOSTS}", private.folder / layout.PINNED_HOSTS)
-            packer.add_tree(pins)
+            for kept in (layout.PINNED_HOSTS, paths.agent(name).old_transcripts.name):
+                packer.add_tree(layout.Tree(f"{private.name}/{kept}", private.folder / kept))
+            for memory in layout.private_memory_trees(paths, name):
+                with _between_writes(memory.folder):
+                    packer.add_tree(memory)
     return packer.problems
 
 

@@ -27,17 +27,13 @@ def command(preset: str, token_dir: Path | None, prefix: str, yes: bool, **flags
     """Add a ready-made team of four agents.
 
     Runs `add-agent` for each, so each needs a Discord bot. Agents that exist are left as they are:
-    after a break, run it again to go on. Each new agent gets `threads: separate`.
+    after a break, run it again to go on.
     """
     from counsel.ctl.setup.agent import AgentSetup
     from counsel.ctl.setup.asking import Asker
-    from counsel.ctl.setup.drafts import Draft
 
     paths, asker, team = Paths.find(), Asker(yes), options.take_team_flags(flags)
     members = {check_name(prefix.lower() + persona): persona for persona in PRESETS[preset]}
-    # A team hands out its tasks in threads, and a long one must not keep the other chats waiting.
-    if Draft.of_team(paths).get("defaults", "threads") is None:
-        flags["settings"] = (("threads", "separate"), *flags["settings"])
     missing = [name for name in members if name not in paths.agent_names()]
     lacking = [name for name in missing if not (token_dir and (token_dir / name).is_file())]
     if lacking and not asker.is_interactive:

@@ -3,7 +3,7 @@ import click
 from counsel.config.paths import Paths
 from counsel.ctl.agents import agent_argument
 from counsel.ctl.output import say
-from counsel.ctl.setup.options import discord_id
+from counsel.ctl.setup.options import discord_id, yes_option
 
 Ids = tuple[str, ...]
 
@@ -19,18 +19,28 @@ Ids = tuple[str, ...]
     help="Who may send it DMs.",
 )
 @click.option("--remove", is_flag=True, help="Take those people, roles and bots off the lists instead.")
-def command(name: str, users: Ids, roles: Ids, bots: Ids, dms: str | None, remove: bool) -> None:
+@yes_option
+def command(name: str, users: Ids, roles: Ids, bots: Ids, dms: str | None, remove: bool, yes: bool) -> None:
     """Show or change who may command an agent.
 
     The change is live at once, and the file keeps its comments. Repeat a flag for several ids.
+    Before it adds people, it says what they will be able to read.
     """
     from counsel.config.load import load_config
     from counsel.config.values import parse_id
     from counsel.ctl.setup.applying import changing
+    from counsel.ctl.setup.asking import Asker
     from counsel.ctl.setup.drafts import Draft, as_list
+    from counsel.ctl.setup.newcomers import consequences
 
     paths, given = Paths.find(), {"users": users, "roles": roles, "bots": bots}
     config = load_config(paths, name, with_secrets=False)
+    new_users = [id_ for id_ in users if id_ not in (*config.agent.allow.users, *config.team.owners)]
+    new_roles = [id_ for id_ in roles if id_ not in config.agent.allow.roles]
+    if (new_users or new_roles) and not remove:
+        say("\n".join(consequences(config, new_users, new_roles)))
+        if not Asker(yes).confirm("Add them?"):
+            raise click.Abort
     if dms or any(given.values()):
         agent = Draft.of_agent(paths, name)
         for kind, ids in given.items():

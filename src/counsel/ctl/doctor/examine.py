@@ -10,7 +10,19 @@ from counsel.config.warnings import warnings
 from counsel.core.errors import ConfigError, CounselError
 from counsel.ctl import account
 from counsel.ctl.agents import status_of
-from counsel.ctl.doctor import bot, events, files, mcp_servers, network, recall, service, shell, unit, voice
+from counsel.ctl.doctor import (
+    bot,
+    events,
+    files,
+    mcp_servers,
+    network,
+    privacy,
+    recall,
+    service,
+    shell,
+    unit,
+    voice,
+)
 from counsel.ctl.findings import Finding
 
 
@@ -41,6 +53,8 @@ def examine_agent(paths: Paths, name: str) -> Iterator[Finding]:
         yield from _unless_it_fails("network", lambda: network.examine(config))
         yield from _unless_it_fails("mcp", lambda: mcp_servers.examine(config, status))
         yield from _unless_it_fails("recall", lambda: recall.examine(config, status))
+        if (status.get("discord") or {}).get("connected"):
+            yield from _unless_it_fails("privacy", lambda: privacy.examine(config))
         yield from _unless_it_fails("voice", lambda: voice.examine(config))
     if config and config.secrets:
         yield from bot.examine(config)

@@ -24,6 +24,12 @@ from counsel.ctl.setup.options import AgentFlags, TeamFlags, server_id
 from counsel.ctl.setup.roles import roles
 from counsel.ctl.setup.team import has_account, take_key
 
+_ABOUT_DMS = (
+    "\nA DM is private: there an agent has notes and a working folder of its own, and cannot change the "
+    "team's files. If you work alone, you probably want your DMs to belong to the team. Anyone whom you list "
+    "later can then learn what was said in them."
+)
+
 
 class AgentSetup:
     def __init__(self, paths: Paths, name: str, asker: Asker, team: TeamFlags, flags: AgentFlags) -> None:
@@ -42,6 +48,7 @@ class AgentSetup:
             home = self._choose_home(finder)
             self._choose_persona_and_model()
             self._choose_network()
+            self._choose_owner_dms()
             is_key_needed = self._is_new and not has_account(self._paths, self._team, self._agent)
             key = take_key(self._asker, self._team_flags, is_needed=is_key_needed)
             before = {name: applying.inspect(self._paths, name) for name in self._affected(key)}
@@ -148,6 +155,21 @@ class AgentSetup:
             warn(f"Its shell will reach all that this host can, as it cannot get its own network: {obstacle}")
         else:
             self._agent.set(("network", "mode"), "public")
+
+    def _choose_owner_dms(self) -> None:
+        """It is asked once for a team: an answer of no leaves an empty `team_chats`."""
+        team, choice = self._team, self._flags.owner_dms
+        if choice is None and self._is_new and self._asker.is_interactive and team.get("team_chats") is None:
+            say(_ABOUT_DMS)
+            choice = (
+                "team" if self._asker.confirm("Do the owner's DMs belong to the team?", False) else "private"
+            )
+        if choice:
+            owners, named = list(map(parse_id, as_list(team.get("owners")))), as_list(team.get("team_chats"))
+            others = [entry for entry in named if parse_id(entry) not in owners]
+            wanted = [*others, *(owners if choice == "team" else ())]
+            if team.get("team_chats") is None or {*map(parse_id, wanted)} != {*map(parse_id, named)}:
+                team.set(("team_chats",), wanted)
 
     def _setting(self, key: str) -> object:
         return self._agent.get(key) or self._team.get("defaults", key)

@@ -47,9 +47,9 @@ async def _with_proxy(config: Config, work: Callable[[client.Port], Awaitable[T]
     from counsel.proxy.server import Proxy
 
     policy = Policy.of(config)
-    proxy = Proxy(Gate(lambda: policy, lambda _destination, _reason: None))
+    proxy, gate = Proxy(), Gate(lambda: policy, lambda _destination, _reason: None)
     try:
-        return await work(proxy.port(config, meter=None))
+        return await work(proxy.port(config, gate, meter=None))
     finally:
         await proxy.close()
 
@@ -58,8 +58,9 @@ def _job(config: Config, command: Sequence[str | Path], more: dict[str, str]) ->
     if config.paths.mode == "system":
         host.require_root(config.paths)
         shell_unit.apply_grants(config)
-        if not unit.socket_path(config.name).exists():
-            host.systemctl(config.paths, "start", f"counsel-shell@{config.name}.socket")
+        if not unit.socket_path(config).exists():
+            sockets = (f"counsel-{kind}@{config.name}.socket" for kind in ("shell", "opener"))
+            host.systemctl(config.paths, "start", *sockets)
     folder = config.paths.config
     read = [folder / "hooks", folder / "skills", folder / "plugins", shipped("hooks")]
     return client.command_job(config, command, environment(config) | more, read)

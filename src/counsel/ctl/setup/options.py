@@ -35,6 +35,7 @@ class AgentFlags:
     settings: tuple[tuple[str, str], ...] = ()
     wait: float = WAIT_SECONDS
     start: bool = True
+    owner_dms: str | None = None
 
 
 def take_team_flags(flags: dict[str, Any]) -> TeamFlags:
@@ -120,6 +121,11 @@ joining_options = _all(
         default=format_duration(WAIT_SECONDS),
         show_default=True,
         help="How long to wait for a step in Discord, such as the invite.",
+    ),
+    click.option(
+        "--owner-dms",
+        type=click.Choice(["team", "private"], case_sensitive=False),
+        help="Whether the owners' DMs work in the team's files and memory. Default: private.",
     ),
     click.option("--start/--no-start", default=True, help="Enable and start the unit. Default: yes."),
 )

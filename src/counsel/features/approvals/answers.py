@@ -9,11 +9,12 @@ from counsel.core.log import log
 from counsel.core.routing import Action, Sender, Verdict
 from counsel.core.types import Json, Message, Wake
 from counsel.features.approvals.cards import one_line
-from counsel.features.approvals.desk import Desk, Person, askers
+from counsel.features.approvals.desk import Desk, Person
 from counsel.features.approvals.rules import narrow_rule
-from counsel.features.approvals.store import Request
+from counsel.features.approvals.store import CONSENT, Request
 from counsel.runtime.interactions import Interaction
 from counsel.runtime.runtime import Runtime
+from counsel.runtime.sharing import may_share
 
 _WORDS = {
     **dict.fromkeys(("allow", "allow once", "approve", "approved", "yes", "y", "go ahead"), "allow"),
@@ -47,9 +48,12 @@ class Answers:
         desk, person = self._desk, Person(click.user_id, click.user_name)
         request_id, part_text, choice = click.argument.split(":")
         roles = click.roles or await self._runtime.directory.roles_of(person.id)
-        sender = await self._runtime.access.standing(person.id, roles, in_dm="guild_id" not in click.raw)
-        request, part = desk.requests.open_with(request_id), int(part_text)
-        if request is None or part not in request.open_parts:
+        sender = await self._runtime.access.standing(person.id, roles, in_dm=click.is_in_dm)
+        request = desk.requests.open_with(request_id)
+        if request and request.awaits_consent and part_text == CONSENT:
+            await self._consent(click, request, roles, is_given=choice == "yes")
+            return
+        if request is None or part_text == CONSENT or (part := int(part_text)) not in request.open_parts:
             raise CounselError("This has been answered or withdrawn already.")
         if not self._may_answer(request, person.id, roles, sender):
             log("refused", "Refused an answer to a request", user_id=person.id)
@@ -61,10 +65,30 @@ class Answers:
             outcome = self._answer(request, part, chosen, person)
         else:
             outcome = self._decide(request, choice, person)
+        await self._mark(click, request.key(part), outcome)
+
+    async def _consent(
+        self, click: Interaction, request: Request, roles: frozenset[str], *, is_given: bool
+    ) -> None:
+        askers, person = request.consent_of or [], Person(click.user_id, click.user_name)
+        is_approver = self._runtime.config.is_approver(person.id, roles)
+        if not may_share(person.id, askers, in_dm=click.is_in_dm, is_approver=is_approver):
+            raise CounselError(f"Only {'the person who asked' if askers else 'an approver'} can answer this.")
+        if is_given:
+            outcome = f"✅ Shared with <@{await self._desk.pass_on(request)}> by {person.mention}."
+        else:
+            message = (
+                f"{person.name} kept this call private, so no approver can allow it. Do not work around that."
+            )
+            self._desk.settle(request, Decision(allow=False, message=message), person)
+            outcome = f"🔒 Kept private by {person.mention}."
+        await self._mark(click, request.key(0), outcome)
+
+    async def _mark(self, click: Interaction, key: str, outcome: str) -> None:
         try:
-            await click.update(desk.marked(request.key(part), outcome))
+            await click.update(self._desk.marked(key, outcome))
         except CounselError:
-            desk.mark(request.key(part), outcome)
+            self._desk.mark(key, outcome)
 
     def by_operator(self, request_id: str, answer: str) -> str:
         """`answer` is allow, deny or withdraw, or else the answer to the first open question."""
@@ -144,7 +168,8 @@ class Answers:
         if len({request.id for request, _ in awaited}) != 1:
             return None
         request, part = awaited[0]
-        is_asker = message.author_id in askers(desk.waiters[request.id].turn)
+        turn = desk.waiters[request.id].turn
+        is_asker = turn is not None and message.author_id in turn.askers
         is_for_me = is_to_me or (is_asker and not message.mentions)
         return (
             (request, part)
@@ -158,7 +183,9 @@ class Answers:
         return (message.text.removeprefix(f"@{name}") if name else message.text).strip()
 
     def _may_answer(self, request: Request, user_id: str, roles: frozenset[str], sender: Sender) -> bool:
-        return self._desk.is_approver(user_id, roles) or (request.is_question and sender is Sender.PERSON)
+        if request.is_question and sender is Sender.PERSON:
+            return True
+        return self._runtime.config.is_approver(user_id, roles) and not request.awaits_consent
 
     def _answer(self, request: Request, part: int, answer: str, by: Person) -> str:
         request = replace(request, answers=request.answers | {request.questions[part]["question"]: answer})
@@ -178,7 +205,9 @@ class Answers:
         outcome = "Approved" if request.is_plan else "Allowed once"
         with self._runtime.db.transaction():
             if choice == "always" and not request.is_plan:
-                self._desk.rules.add(narrow_rule(request.tool, request.input), by.id)
+                self._desk.rules.add(
+                    narrow_rule(request.tool, request.input), by.id, self._desk.audience_of(request)
+                )
                 outcome = "Always allowed"
             self._desk.settle(request, Decision(allow=True), by)
         return f"✅ {outcome} by {by.mention}."

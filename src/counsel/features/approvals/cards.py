@@ -2,24 +2,21 @@
 
 import difflib
 import json
-import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from counsel.control.records import ApprovalDetails
 from counsel.core.components import button, rows
 from counsel.core.envelope import shorten
+from counsel.core.quoting import fenced, visible
 from counsel.core.splitting import fit, units
 from counsel.core.types import Json, Upload
 from counsel.features.approvals.rules import narrow_rule
 from counsel.features.approvals.store import Request
+from counsel.runtime.sharing import KEEP, SHARE
 
 _BODY_UNITS = 1200  # the rest of the message is for pings, the rule and the outcome
 _MENU = 3
-# Control, direction and zero-width characters could make a command look like another.
-_UNSEEN = re.compile(
-    "[\x00-\x08\x0b-\x1f\x7f-\x9f\u200b-\u200f\u2028-\u202e\u2060-\u2069\ufeff\ud800-\udfff]"
-)
 
 
 @dataclass(frozen=True)
@@ -31,6 +28,8 @@ class Card:
 
 def cards(request: Request) -> list[Card]:
     """One for each part."""
+    if request.awaits_consent:
+        return [_consent(request)]
     if request.is_question:
         return [_question(asked, request.key(part)) for part, asked in enumerate(request.questions)]
     return [_plan(request) if request.is_plan else _call(request)]
@@ -48,30 +47,31 @@ def in_full(request: Request) -> ApprovalDetails:
         questions = [request.questions[part] | {"part": part} for part in request.open_parts]
         return {"kind": "question", "questions": questions}
     if request.is_plan:
-        return {"kind": "plan", "language": "md", "body": _visible(str(request.input.get("plan", "")))}
+        return {"kind": "plan", "language": "md", "body": visible(str(request.input.get("plan", "")))}
     language, body = _details(request.tool, request.input)
-    rule = _visible(narrow_rule(request.tool, request.input))
-    return {"kind": "call", "tool": request.tool, "language": language, "body": _visible(body), "rule": rule}
+    rule = visible(narrow_rule(request.tool, request.input))
+    return {"kind": "call", "tool": request.tool, "language": language, "body": visible(body), "rule": rule}
 
 
 def one_line(text: str, length: int = 100) -> str:
     """Fit to stand between backticks."""
-    return shorten(" ".join(_visible(text).replace("`", "ˋ").split()), length)
+    return shorten(" ".join(visible(text).replace("`", "ˋ").split()), length)
 
 
-def _visible(text: str) -> str:
-    return _UNSEEN.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
+def _consent(request: Request) -> Card:
+    """It shows the card that the approver would get."""
+    [card], key = cards(replace(request, consent_of=None)), request.key(0)
+    text = f"No approver can see this chat. May I show this request to an owner, in their DM?\n\n{card.text}"
+    return Card(text, rows(button(SHARE, f"{key}:yes", "primary"), button(KEEP, f"{key}:no")), card.files)
 
 
 def _call(request: Request) -> Card:
     language, whole = _details(request.tool, request.input)
-    whole = _visible(whole)
-    # A run of backticks would end the code block, and the rest would be read as Markdown.
-    fenced = re.sub("`(?=`)", "`\u200b", whole)
-    files = _attached(f"request.{language}", whole, fenced)
+    whole = visible(whole)
+    files = _attached(f"request.{language}", whole, fenced(whole))
     lines = [
         f"May I use `{one_line(request.tool, 70)}`?",
-        f"```{language}\n{fit(fenced, _BODY_UNITS)}\n```",
+        f"```{language}\n{fit(fenced(whole), _BODY_UNITS)}\n```",
         *(["**This is only the start. Read the attached file before you answer.**"] if files else []),
         f"-# Always allows `{summary(request)}` from now on.",
     ]

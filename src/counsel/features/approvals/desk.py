@@ -15,17 +15,19 @@ from counsel.chat.links import message_link
 from counsel.claude.events import Decision, PermissionRequest
 from counsel.control.records import ApprovalInFull, PendingApproval, SavedRule
 from counsel.core import clock
+from counsel.core.audiences import HIDDEN, TEAM, Audience, may_read
 from counsel.core.envelope import shorten
 from counsel.core.errors import CounselError, Refused, Unavailable
 from counsel.core.limits import DAY, MESSAGE_UNITS
 from counsel.core.log import log
 from counsel.core.sources import Source
 from counsel.core.splitting import fit
-from counsel.core.types import ChatKind, Json, Wake
+from counsel.core.types import Json, Wake
 from counsel.features.approvals import cards
+from counsel.features.approvals.places import Places
 from counsel.features.approvals.store import PREFIX, Request, Requests, SavedRules
 from counsel.runtime.board import Board, BoardChanged
-from counsel.runtime.events import ChunkSettled, EntryChanged, GatewayEvent, Ready, TurnEnded
+from counsel.runtime.events import ChunkSettled, EntryChanged, GatewayEvent, Ready, SortingRecords, TurnEnded
 from counsel.runtime.runtime import Runtime
 from counsel.runtime.turn import CallSite, Outcome, Turn
 from counsel.store.inbox import State
@@ -38,7 +40,6 @@ PENDING = Decision(
 )
 MOST_OPEN = 25
 EXPIRES_AFTER = 14 * DAY
-_MOST_PINGED = 8
 _WAIT, _EXPIRY, _EDIT = "approval-wait", "approval-expiry", "approval-edit"
 
 
@@ -63,6 +64,8 @@ class Desk:
         self._runtime = runtime
         self.requests, self.rules = Requests(runtime.db), SavedRules(runtime.db)
         self.waiters: dict[str, Waiter] = {}
+        self._places = Places(runtime)
+        runtime.events.on(SortingRecords, self._sort)
         runtime.timers.on(_WAIT, self._stop_waiting, needs_discord=False)
         runtime.timers.on(_EXPIRY, self._expire)
         runtime.timers.on(_EDIT, self._edit)
@@ -72,9 +75,11 @@ class Desk:
         runtime.events.on(ChunkSettled, self._on_posted)
         runtime.events.on(EntryChanged, self._on_entry_changed)
 
-    def is_approver(self, user_id: str, roles: frozenset[str]) -> bool:
-        config = self._runtime.config
-        return not {*config.team.owners, *config.agent.approvers}.isdisjoint({user_id, *roles})
+    def audience_of(self, request: Request) -> Audience:
+        if request.conversation is None:  # a terminal serves only the team
+            return TEAM
+        session = self._runtime.sessions.get(request.conversation)
+        return session.audience if session and not self._runtime.upgrade.is_due else Audience(request.chat_id)
 
     def is_awaited_in(self, chat_id: str) -> bool:
         """Whether a request from that chat is open, or its answer has yet to reach the model."""
@@ -88,13 +93,15 @@ class Desk:
             secrets.token_hex(8),
             call.tool,
             call.input,
-            site.conversation,
+            None if site.by_terminal else site.conversation,
             site.chat_id,
             "",
             site.addressed,
             now,
         )
-        request = replace(request, shown_in=await self._place_for(request))
+        request, pinged = await self._places.choose(
+            request, site.session.audience, turn.askers if turn else []
+        )
         if len(self.requests.open()) >= MOST_OPEN:
             raise CounselError(
                 f"{MOST_OPEN} requests are open already. Ask an approver to answer them first."
@@ -102,9 +109,19 @@ class Desk:
         with runtime.db.transaction():
             self.requests.save(request)
             runtime.timers.set(_EXPIRY, request.id, now + EXPIRES_AFTER)
-            self._post_cards(request, turn)
+            self._post_cards(request, pinged)
         log("approval", f"Asking about {call.tool}", chat_id=request.shown_in, tool=call.tool)
         return request
+
+    async def pass_on(self, request: Request) -> str:
+        """To an approver's DM, now that its asker has agreed. Returns that approver."""
+        approver, chat_id = await self._places.dm_of_an_approver()
+        if self.requests.open_with(request.id) != request:
+            raise CounselError("This has been answered or withdrawn already.")
+        with self._runtime.db.transaction():
+            self.requests.save(request := replace(request, shown_in=chat_id, consent_of=None))
+            self._post_cards(request, [approver])
+        return approver
 
     async def show_again_if_deleted(self, request: Request) -> None:
         """For a card that was deleted while the agent was not listening."""
@@ -127,12 +144,12 @@ class Desk:
         if request := self.requests.open_with(key.split(":")[1]):
             with self._runtime.db.transaction():
                 self._runtime.outbox.forget_key(key)
-                self._post_cards(request, None)
+                self._post_cards(request, [])
 
-    def _post_cards(self, request: Request, turn: Turn | None) -> None:
+    def _post_cards(self, request: Request, pinged: list[str]) -> None:
         """A card that is posted already is not posted again."""
-        pings, allowed = self._pings(request, turn)
-        origin, shown = self._origin(request, turn), cards.cards(self._masked(request))
+        pings, allowed = self._places.pings(pinged)
+        origin, shown = self._places.origin(request), cards.cards(self._masked(request))
         for part in request.open_parts:
             self._runtime.delivery.notice(
                 request.shown_in,
@@ -197,13 +214,18 @@ class Desk:
         post_id = self._runtime.outbox.with_key(key)
         return self._runtime.outbox.of_post(post_id)[-1] if post_id else None
 
-    def pending(self) -> list[PendingApproval]:
+    def pending(self, reader: Audience | None = None) -> list[PendingApproval]:
+        """Without a reader, for the operator, who is shown every audience's."""
         return [
             {
                 "id": request.id,
-                "what": cards.summary(self._masked(request)),
+                "what": HIDDEN
+                if reader and not may_read(reader, self.audience_of(request))
+                else cards.summary(self._masked(request)),
                 "since": request.created_at,
                 "chat_id": request.chat_id,
+                "shown_in": request.shown_in,
+                "audience": self.audience_of(request).key,
                 "link": self._link(request),
             }
             for request in self.requests.open()
@@ -215,12 +237,14 @@ class Desk:
             for brief, request in zip(self.pending(), self.requests.open(), strict=True)
         ]
 
-    def saved(self) -> list[SavedRule]:
+    def saved(self, reader: Audience | None = None) -> list[SavedRule]:
         mask = self._runtime.redactor.mask
         return [
             SavedRule(
                 id=row["id"],
-                rule=cards.one_line(mask(row["rule"]), 500),
+                rule=HIDDEN
+                if reader and not may_read(reader, Audience.from_key(row["audience"]))
+                else cards.one_line(mask(row["rule"]), 500),
                 saved_by=row["saved_by"],
                 saved_at=row["saved_at"],
             )
@@ -230,7 +254,7 @@ class Desk:
     def publish(self) -> None:
         config = self._runtime.config
         Board(config.paths).publish(
-            config.name, "approvals", {"pending": self.pending(), "rules": self.saved()}
+            config.name, "approvals", {"pending": self.pending(TEAM), "rules": self.saved(TEAM)}
         )
         self._runtime.events.emit(BoardChanged())
 
@@ -244,37 +268,12 @@ class Desk:
         server = runtime.config.team.server if runtime.directory.channel_name(chunk.chat_id) else None
         return message_link(server, chunk.chat_id, chunk.message_id)
 
-    async def _place_for(self, request: Request) -> str:
-        agent, directory = self._runtime.config.agent, self._runtime.directory
-        if agent.approvals_channel and not request.is_question:
-            return agent.approvals_channel
-        if ChatKind.is_local(request.chat_id):
-            return agent.home_channel
-        if not request.is_question:
-            with suppress(CounselError):
-                partner = (await directory.chat(request.chat_id)).recipient_id
-                if partner and not self.is_approver(partner, await directory.roles_of(partner)):
-                    return agent.home_channel  # no approver can see that DM
-        return request.chat_id
-
-    def _origin(self, request: Request, turn: Turn | None) -> str:
-        """Where the work is, if that is elsewhere. Nobody else can follow a link to a DM."""
-        if request.shown_in == request.chat_id or ChatKind.is_local(request.chat_id):
-            return ""
-        if self._runtime.directory.channel_name(request.chat_id):
-            return f"for <#{request.chat_id}>: "
-        return f"for a DM with <@{people[0]}>: " if (people := askers(turn)) else "for a DM: "
-
-    def _pings(self, request: Request, turn: Turn | None) -> tuple[str, Json]:
-        """The mentions that begin the post. Nothing else in it may ping."""
-        runtime, config = self._runtime, self._runtime.config
-        ids = [*config.team.owners, *config.agent.approvers]
-        if request.is_question:
-            ids = askers(turn) or list(config.team.owners)
-        ids = list(dict.fromkeys(ids))[:_MOST_PINGED]
-        roles = [id_ for id_ in ids if runtime.directory.role(id_)]
-        text = "".join(f"<@&{id_}> " if id_ in roles else f"<@{id_}> " for id_ in ids)
-        return text, {"users": [id_ for id_ in ids if id_ not in roles], "roles": roles}
+    def _sort(self, event: SortingRecords) -> None:
+        for request in self.requests.all():
+            event.chat_ids.add(request.chat_id)
+            if event.are_known and request.conversation:
+                session = self._runtime.upgrade.successor(request.conversation, request.chat_id)
+                self.requests.save(replace(request, conversation=session.key))
 
     def _close(self, request: Request) -> None:
         self.requests.remove(request.id)
@@ -345,12 +344,6 @@ def _stop_asking(turn: Turn) -> None:
     turn.open_questions -= 1
     turn.last_heard = now = time.monotonic()
     turn.open_tools = {id_: replace(tool, began=now) for id_, tool in turn.open_tools.items()}
-
-
-def askers(turn: Turn | None) -> list[str]:
-    """The people whose messages a turn is answering."""
-    wakes = turn.wakes if turn else ()
-    return [wake.user_id for wake in wakes if wake.user_id and wake.addressed and not wake.meta.get("is_bot")]
 
 
 def _news(request: Request, decision: Decision) -> str:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from counsel.claude.events import Decision, PermissionRequest
 from counsel.claude.spec import SessionSpec
 from counsel.core.errors import CounselError
+from counsel.core.sessions import Session
 from counsel.features.approvals import rules
 from counsel.features.approvals.desk import PENDING, Desk
 from counsel.runtime.runtime import Runtime
@@ -24,7 +25,7 @@ class Guard:
         self._runtime = runtime
         self._desk = desk
 
-    def prepare(self, spec: SessionSpec, _conversation: str) -> None:
+    def prepare(self, spec: SessionSpec, _session: Session) -> None:
         if self._runtime.config.agent.permissions.mode == "auto":
             spec.allow += rules.blanket_allows(spec.ask)
         # Otherwise plan mode bypasses the permission callback and refuses by itself.
@@ -32,11 +33,11 @@ class Guard:
 
     async def __call__(self, site: CallSite, call: PermissionRequest) -> Decision | None:
         agent, desk, turn = self._runtime.config.agent, self._desk, site.turn
-        if site.conversation and not self._needs_a_person(site, call.tool):
+        if not site.by_terminal and not self._needs_a_person(site, call.tool):
             return None
-        if rules.narrow_rule(call.tool, call.input) in desk.rules:
+        if desk.rules.allows(rules.narrow_rule(call.tool, call.input), site.session.audience):
             return _ALLOW
-        if site.conversation is None:
+        if site.by_terminal:
             return await self._ask_for_a_terminal(site, call)
 
         attendance = turn.state(_Attendance) if turn else _Attendance()

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Annotated
 
 from counsel.control.records import Approvals
+from counsel.core.audiences import Audience
 from counsel.core.components import button, rows
 from counsel.core.envelope import shorten
 from counsel.core.errors import CounselError
@@ -26,7 +27,10 @@ class Listing:
         self._desk = desk
 
     def own(self) -> Approvals:
-        return {"pending": self._desk.pending(), "rules": self._desk.saved()}
+        return self._for(None)
+
+    def _for(self, reader: Audience | None) -> Approvals:
+        return {"pending": self._desk.pending(reader), "rules": self._desk.saved(reader)}
 
     def revoke(self, rule_id: str) -> str:
         if (rule := self._desk.rules.remove(rule_id)) is None:
@@ -42,10 +46,12 @@ class Listing:
         revoke: Annotated[int | None, "The number of a saved rule to take back"] = None,
     ) -> None:
         await self._check(interaction)
-        if rule_id := revoke or interaction.argument:
-            await interaction.reply(f"Revoked `{self.revoke(str(rule_id))}`.")
+        config, own = self._runtime.config, self._for(interaction.audience)
+        if rule_id := str(revoke or interaction.argument):
+            self.revoke(rule_id)
+            rule = next(saved["rule"] for saved in own["rules"] if str(saved["id"]) == rule_id)
+            await interaction.reply(f"Revoked `{one_line(rule)}`.")
             return
-        config, own = self._runtime.config, self.own()
         board = Board(config.paths)
         agents = {config.name: own} | {
             mate.name: board.card(mate.name).get("approvals", {}) for mate in config.local_teammates
@@ -59,7 +65,7 @@ class Listing:
 
     async def _check(self, interaction: Interaction) -> None:
         roles = interaction.roles or await self._runtime.directory.roles_of(interaction.user_id)
-        if not self._desk.is_approver(interaction.user_id, roles):
+        if not self._runtime.config.is_approver(interaction.user_id, roles):
             raise CounselError("Only an owner or an approver can do that.")
 
 

@@ -9,11 +9,13 @@ from dataclasses import asdict, dataclass, field
 from typing import Literal
 
 from counsel.core import clock
+from counsel.core.audiences import Audience, may_read
 from counsel.core.types import Json
 from counsel.features.approvals.rules import PLAN, QUESTION, fingerprint
 from counsel.store.database import Database
 
 PREFIX = "approval"
+CONSENT = "consent"
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,12 @@ class Request:
     created_at: float
     answers: dict[str, str] = field(default_factory=dict)  # by question
     state: Literal["open", "granted"] = "open"
+    # While no approver can see its chat and it may not leave: its askers, who can let it. See `may_share`.
+    consent_of: list[str] | None = None
+
+    @property
+    def awaits_consent(self) -> bool:
+        return self.consent_of is not None
 
     @property
     def is_question(self) -> bool:
@@ -50,7 +58,7 @@ class Request:
 
     def key(self, part: int) -> str:
         """Of that part's post. Its buttons' ids begin with it."""
-        return f"{PREFIX}:{self.id}:{part}"
+        return f"{PREFIX}:{self.id}:{CONSENT if self.awaits_consent else part}"
 
 
 class Requests:
@@ -61,6 +69,7 @@ class Requests:
         row = asdict(request) | {
             "input": json.dumps(request.input),
             "answers": json.dumps(request.answers),
+            "consent_of": json.dumps(request.consent_of),
             "fingerprint": fingerprint(request.tool, request.input),
         }
         marks = ", ".join("?" * len(row))
@@ -68,6 +77,9 @@ class Requests:
 
     def remove(self, request_id: str) -> None:
         self._db.execute("DELETE FROM approvals WHERE id = ?", request_id)
+
+    def all(self) -> list[Request]:
+        return self._select("true")
 
     def open(self) -> list[Request]:
         return self._select("state = 'open'")
@@ -85,7 +97,9 @@ class Requests:
 
 
 def _request(row: sqlite3.Row) -> Request:
-    fields = dict(row) | {name: json.loads(row[name]) for name in ("input", "answers")}
+    fields = dict(row) | {
+        name: json.loads(row[name] or "null") for name in ("input", "answers", "consent_of")
+    }
     del fields["fingerprint"]
     fields["addressed"] = bool(row["addressed"])
     return Request(**fields)
@@ -95,12 +109,13 @@ class SavedRules:
     def __init__(self, db: Database) -> None:
         self._db = db
 
-    def __contains__(self, rule: str) -> bool:
-        return bool(self._db.value("SELECT 1 FROM approval_rules WHERE rule = ?", _storable(rule)))
+    def allows(self, rule: str, audience: Audience) -> bool:
+        rows = self._db.all("SELECT audience FROM approval_rules WHERE rule = ?", _storable(rule))
+        return any(may_read(audience, Audience.from_key(key)) for (key,) in rows)
 
-    def add(self, rule: str, user_id: str) -> None:
-        sql = "INSERT OR IGNORE INTO approval_rules (rule, saved_by, saved_at) VALUES (?, ?, ?)"
-        self._db.execute(sql, _storable(rule), user_id, clock.now())
+    def add(self, rule: str, user_id: str, audience: Audience) -> None:
+        sql = "INSERT OR IGNORE INTO approval_rules (rule, saved_by, saved_at, audience) VALUES (?, ?, ?, ?)"
+        self._db.execute(sql, _storable(rule), user_id, clock.now(), audience.key)
 
     def remove(self, rule_id: str) -> str | None:
         sql = "DELETE FROM approval_rules WHERE CAST(id AS TEXT) = ? RETURNING rule"

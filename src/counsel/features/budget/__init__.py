@@ -4,6 +4,7 @@ from pathlib import Path
 
 from counsel.claude.spec import SessionSpec
 from counsel.control.records import FeatureStatus
+from counsel.core.sessions import Session
 from counsel.features.budget.clouds import CloudEstimates
 from counsel.features.budget.ledger import Ledger
 from counsel.features.budget.limiter import Limiter
@@ -22,10 +23,10 @@ def setup(runtime: Runtime) -> None:
     limiter = Limiter(runtime, ledger, notices)
     books = Books(runtime, ledger, limiter)
 
-    def meter(spec: SessionSpec, conversation: str) -> None:
-        spec.meter = ConversationMeter(books, limiter, conversation)
+    def meter(spec: SessionSpec, session: Session) -> None:
+        spec.meter = ConversationMeter(books, limiter, session.key)
         if cloud_of(spec.env):
-            spec.observers.append(CloudEstimates(runtime, books, conversation).observe)
+            spec.observers.append(CloudEstimates(runtime, books, session.key).observe)
 
     def spend() -> FeatureStatus:
         today, month = ledger.periods

@@ -104,11 +104,11 @@ class Limiter:
 
     def _stop_background_past_a_cap(self, key: str) -> None:
         """Only after a refusal: a build that makes no request may run on."""
-        if self._runtime.conversation(key).background.running and self._is_over(key):
+        if self._runtime.conversations[key].background.running and self._is_over(key):
             self._stop(key, self._notices.hold())
 
     def _stop(self, key: str, hold: Hold | None) -> None:
-        runtime, conversation, reason = self._runtime, self._runtime.conversation(key), _reason(hold)
+        runtime, conversation, reason = self._runtime, self._runtime.conversations[key], _reason(hold)
         turn, cost = conversation.turn, dollars(self._running[key])
         what = "this turn" if turn else "my work in the background"
         chat_id = turn.chat_id if turn else conversation.responder.site().chat_id

@@ -11,8 +11,10 @@ from pathlib import Path
 
 from counsel.claude.hooks import added_context
 from counsel.core.envelope import tag
-from counsel.core.types import MAIN_CONVERSATION, Json, Wake
+from counsel.core.sessions import Session
+from counsel.core.types import Json, Wake
 from counsel.features.checkouts import finding
+from counsel.features.checkouts.overlap import Overlap
 from counsel.runtime.runtime import Runtime
 from counsel.runtime.turn import CallSite, Turn
 
@@ -29,7 +31,7 @@ class Checkouts:
     async def with_message(self, turn: Turn, wakes: Sequence[Wake]) -> list[str]:
         if turn.is_fresh_session and len(turn.wakes) == len(wakes):
             self._forget(turn.conversation)
-        return [await self._news(turn.conversation, None, _ROOM_WITH_A_MESSAGE)]
+        return [await self._news(turn.session, None, _ROOM_WITH_A_MESSAGE)]
 
     async def after_tool(self, site: CallSite, event: Json) -> Json | None:
         """A command may have cloned a repository, and a file may lie below further instructions."""
@@ -37,19 +39,20 @@ class Checkouts:
         if event.get("agent_id") or not (file or event["tool_name"] == "Bash"):
             return None
         folder = Path(str(file)).parent if file else Path(event["cwd"])
-        news = await self._news(site.conversation or MAIN_CONVERSATION, folder, _ROOM_IN_A_HOOK)
+        news = await self._news(site.session, folder, _ROOM_IN_A_HOOK)
         return added_context(event, news) if news else None
 
     async def after_compaction(self, site: CallSite, event: Json) -> None:
         if event.get("source") == "compact":
-            self._forget(site.conversation or MAIN_CONVERSATION)
+            self._forget(site.conversation)
 
     def _forget(self, conversation: str) -> None:
         self._runtime.db.put(_key(conversation), None)
 
-    async def _news(self, conversation: str, folder: Path | None, room: int) -> str:
-        db = self._runtime.db
-        found = await asyncio.to_thread(finding.instructions, self._runtime.config, folder)
+    async def _news(self, session: Session, folder: Path | None, room: int) -> str:
+        db, conversation = self._runtime.db, session.key
+        config = self._runtime.config.for_audience(session.audience)
+        found = await asyncio.to_thread(finding.instructions, config, folder)
         told, parts = db.get(_key(conversation), {}), []
         for path, text in found.items():
             checksum = zlib.crc32(text.encode(errors="replace"))
@@ -72,4 +75,5 @@ def setup(runtime: Runtime) -> None:
     checkouts = Checkouts(runtime)
     runtime.plugs.context.add("checkouts", checkouts.with_message, 30)
     runtime.plugs.claude_hook("PostToolUse").add("checkouts", checkouts.after_tool, 30)
+    runtime.plugs.claude_hook("PreToolUse").add("shared checkout", Overlap(runtime).before_tool, 30)
     runtime.plugs.claude_hook("SessionStart").add("checkouts", checkouts.after_compaction, 20)

@@ -35,7 +35,7 @@ def instructions(config: Config, at_work_in: Path | None) -> dict[str, str]:
         for path, text in _of_folder(config, folder):
             if text not in found.values():  # CLAUDE.md is often a link to AGENTS.md
                 found[str(path)] = text
-    found.pop(str(workspace / "CLAUDE.md"), None)  # it is in the system prompt
+    found.pop(str(config.dirs.team.workspace / "CLAUDE.md"), None)  # it is in the system prompt
     return found
 
 

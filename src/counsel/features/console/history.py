@@ -1,10 +1,13 @@
 """Past turns on disk, read in pages. Secrets are masked again on the way out, since one may be new."""
 
+import json
 import sqlite3
+from collections.abc import Collection
 from contextlib import closing
 from typing import cast
 
 from counsel.control.records import LastTurn, TranscriptLine, TurnInChat, TurnLine, TurnPage, TurnWithLines
+from counsel.core.audiences import TEAM
 from counsel.core.envelope import shorten
 from counsel.core.errors import CounselError
 from counsel.core.types import ChatKind
@@ -41,13 +44,15 @@ class TurnHistory:
         turn_id: int | None = self._db.value("SELECT turn_id FROM posts WHERE id = ?", post_id)
         return turn_id
 
-    def page(self, before: int | None = None, query: str = "") -> TurnPage:
-        """Newest first, each with its first line and its last few."""
+    def page(self, before: int | None = None, query: str = "", unsearched: Collection[str] = ()) -> TurnPage:
+        """Newest first, each with its first line and its last few. A search leaves out the private turns
+        of the chats in `unsearched`.
+        """
         if len(query) > LONGEST_QUERY:
             raise CounselError(f"A search has at most {LONGEST_QUERY} characters. Give a few words.")
         before = before or _NEWEST
         if query.strip():
-            hits = self._search(query, before)
+            hits = self._search(query, before, unsearched)
         else:
             sql = "SELECT id FROM turns WHERE id < ? ORDER BY id DESC LIMIT ?"
             hits = {row[0]: 0 for row in self._db.all(sql, before, TURNS_PER_PAGE + 1)}
@@ -79,7 +84,7 @@ class TurnHistory:
         )
         return {**turn, "step": self._line(row) if row else None}
 
-    def _search(self, query: str, before: int) -> dict[int, int]:
+    def _search(self, query: str, before: int, unsearched: Collection[str]) -> dict[int, int]:
         """The line that matches, by turn. It stops reading once it has a page."""
         hits: dict[int, int] = {}
         # Turns of separate threads interleave, so the bound is the last line of any of the turns just before.
@@ -91,8 +96,15 @@ class TurnHistory:
         found = self._db.execute(
             "SELECT turn_id, id FROM turn_search JOIN turn_lines ON id = turn_search.rowid"
             " WHERE turn_search MATCH ? AND turn_search.rowid <= ? AND turn_id < ?"
-            " ORDER BY turn_search.rowid DESC",
-            *(search_expression(query) or '""', bound or _NEWEST, before),
+            " AND NOT EXISTS (SELECT 1 FROM turns WHERE turns.id = turn_id AND audience != ?"
+            " AND chat_id IN (SELECT value FROM json_each(?))) ORDER BY turn_search.rowid DESC",
+            *(
+                search_expression(query) or '""',
+                bound or _NEWEST,
+                before,
+                TEAM.key,
+                json.dumps([*unsearched]),
+            ),
         )
         with closing(found):
             for turn_id, line_id in found:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from counsel.core.errors import CounselError
 from counsel.core.limits import TEXT_PER_TURN
 from counsel.core.log import log
-from counsel.core.types import MAIN_CONVERSATION, NOTICE_MARK, Json, Post, Upload, Wake
+from counsel.core.types import NOTICE_MARK, Json, Post, Upload, Wake
 from counsel.runtime.events import ChunkSettled, TurnEnded
 from counsel.runtime.runtime import Runtime
 from counsel.runtime.timers import wait_for_event
@@ -19,6 +19,7 @@ from counsel.store.outbox import Chunk
 
 _PREFIX = "shell"
 _LOOK_FOR_HOLDS_EVERY = 1.0
+_BRIEF = ("audience", "pool")  # holds that end by themselves
 
 
 @dataclass
@@ -74,7 +75,8 @@ class Questions:
 
     def _check_can_run(self, wake: Wake) -> None:
         runtime, name = self._runtime, self._runtime.config.name
-        if hold := runtime.wakes.admit(replace(wake, conversation=MAIN_CONVERSATION)):
+        session = runtime.sessions.for_operator()
+        if hold := runtime.wakes.admit(replace(wake, conversation=session.key), but=_BRIEF):
             raise CounselError(
                 f"{name} cannot answer now: {hold.reason}. The question is not kept. "
                 f"See: counselctl status {name}"

@@ -8,12 +8,13 @@ from counsel.core.errors import CounselError
 from counsel.core.types import Json
 from counsel.features.dashboard.counters import Counters
 from counsel.features.dashboard.methods import call, listed
+from counsel.features.dashboard.viewer import Viewer
 from counsel.runtime.runtime import Runtime
 from counsel.store.inbox import State
 
 _STATUS = (
     *("name", "version", "state", "doing", "healthy", "problems", "last_error", "queue", "unsent"),
-    *("oldest_waiting_seconds", "discord", "approvals", "paused", "halted", "model", "spend"),
+    *("oldest_waiting_seconds", "discord", "paused", "halted", "model", "spend"),
 )
 _PROPOSAL = ("id", "name", "is_new", "since")
 _MOST_QUEUED_SHOWN = 50
@@ -30,48 +31,55 @@ class Views:
         ]
         self._views = {view.__name__: view for view in views}
 
-    async def view(self, page: str, options: dict[str, Any]) -> Any:
+    async def view(self, page: str, options: dict[str, Any], user_id: str = "") -> Any:
         """Every view includes the overview, which the frame of each page shows."""
         if page not in self._views:
             raise CounselError(f"There is no view {page[:40]!r}. After an upgrade, restart the agent.")
-        found = {} if page == "overview" else await self._views[page](**options)
-        return self._runtime.redactor.mask_json(await self.overview() | found)
+        viewer = Viewer(self._runtime, user_id)
+        found = {} if page == "overview" else await self._views[page](viewer, **options)
+        return self._runtime.redactor.mask_json(await self.overview(viewer) | found)
 
-    async def overview(self) -> Json:
+    async def overview(self, viewer: Viewer) -> Json:
         runtime = self._runtime
         status: Json = dict(runtime.reporter.status())
         network = await listed(runtime, "network")
+        asked = [host for host in network["hosts"] if host["answer"] == "asked"] if network else []
         return {key: status.get(key) for key in _STATUS} | {
+            "approvals": await viewer.requests(status["approvals"]),
             "persona": runtime.config.agent.persona,
             "model": status.get("model") or runtime.config.agent.model,
-            "last_turn": await call(runtime, "last_turn"),
+            "last_turn": await viewer.turn(await call(runtime, "last_turn")),
             "budgets": await listed(runtime, "budgets"),
             "holds": self._holds(),
             "failed": runtime.inbox.count(State.FAILED),
-            "hosts": [host for host in network["hosts"] if host["answer"] == "asked"] if network else [],
+            "hosts": await viewer.hosts(asked),
             "proposals": [{key: found[key] for key in _PROPOSAL} for found in await self._proposals()],
         }
 
-    async def team(self, days: int) -> Json:
+    async def team(self, _viewer: Viewer, days: int) -> Json:
         return {"days": _sums(await listed(self._runtime, "spend", days=days), "day", "usd")}
 
-    async def needs(self) -> Json:
-        requests = await listed(self._runtime, "approvals_in_full")
+    async def needs(self, viewer: Viewer) -> Json:
+        requests = await viewer.requests(await listed(self._runtime, "approvals_in_full"))
         return {"requests": requests, "proposals": await self._proposals()}
 
-    async def agent(self, before: int | None, query: str) -> Json:
+    async def agent(self, viewer: Viewer, before: int | None, query: str) -> Json:
         entries = [entry for entry in await call(self._runtime, "queue") if entry["state"] != State.CLAIMED]
         entries.sort(key=lambda entry: entry["state"] != State.FAILED)
-        history = await call(self._runtime, "turns", before=before, query=query)
-        return {"entries": entries[:_MOST_QUEUED_SHOWN], "history": history}
+        unsearched = await viewer.unseen_chats() if query.strip() else []
+        history = await call(self._runtime, "turns", before=before, query=query, unsearched=unsearched)
+        return {
+            "entries": [await viewer.entry(entry) for entry in entries[:_MOST_QUEUED_SHOWN]],
+            "history": history | {"turns": [await viewer.turn(turn) for turn in history["turns"]]},
+        }
 
-    async def turn(self, turn_id: int, after: int) -> Json:
-        return {"turn": await call(self._runtime, "turn", turn_id=turn_id, after=after)}
+    async def turn(self, viewer: Viewer, turn_id: int, after: int) -> Json:
+        return {"turn": await viewer.turn(await call(self._runtime, "turn", turn_id=turn_id, after=after))}
 
-    async def tasks(self) -> Json:
-        return {"tasks": await listed(self._runtime, "tasks")}
+    async def tasks(self, viewer: Viewer) -> Json:
+        return {"tasks": [await viewer.task(task) for task in await listed(self._runtime, "tasks")]}
 
-    async def spend(self, days: int) -> Json:
+    async def spend(self, _viewer: Viewer, days: int) -> Json:
         ledger = await listed(self._runtime, "spend", days=days)
         usage = await listed(self._runtime, "usage", days=days)
         return {
@@ -82,18 +90,18 @@ class Views:
             "turns": sum(row["turns"] for row in ledger),
         }
 
-    async def memory(self, query: str) -> Json:
+    async def memory(self, _viewer: Viewer, query: str) -> Json:
         if query.strip():
             search = {"query": query, "limit": _MEMORY_SHOWN}
             return {"hits": await listed(self._runtime, "memory", operation="search", arguments=search)}
         log = {"limit": _MEMORY_SHOWN, "author": None}
         return {"changes": await listed(self._runtime, "memory", operation="log", arguments=log)}
 
-    async def automation(self) -> Json:
-        schedules = await listed(self._runtime, "schedules")
+    async def automation(self, viewer: Viewer) -> Json:
+        schedules = [await viewer.schedule(found) for found in await listed(self._runtime, "schedules")]
         return {"schedules": schedules, "routes": await listed(self._runtime, "event_routes")}
 
-    async def metrics(self) -> Json:
+    async def metrics(self, _viewer: Viewer) -> Json:
         return {"counters": self._counters.read()}
 
     async def _proposals(self) -> list[Json]:

@@ -1,6 +1,7 @@
 """`delegate`: a task and its outcome travel through a Discord thread, so they work across hosts."""
 
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 
 from counsel.config.roster import teammate_ids
@@ -24,9 +25,17 @@ def setup(runtime: Runtime) -> None:
     runtime.db.migrate("delegation", Path(__file__).with_name("migrations"))
     tasks, pending = Tasks(runtime.db), Pending(runtime)
     outcomes, working = Outcomes(runtime, tasks), Working(runtime, tasks)
+    runtime.events.on(events.SortingRecords, partial(_sort, runtime, tasks))
     _set_up_asking(runtime, tasks, outcomes)
     _set_up_working(runtime, working, Endings(runtime, tasks, working, pending))
     _set_up_steering(runtime, tasks, Steering(runtime, tasks, outcomes, working, pending))
+
+
+def _sort(runtime: Runtime, tasks: Tasks, event: events.SortingRecords) -> None:
+    for task in tasks.all():
+        event.chat_ids.update((task.thread_id, task.chat_id))
+        if event.are_known:
+            tasks.change(task, conversation=runtime.upgrade.successor(task.conversation, task.chat_id).key)
 
 
 def _set_up_asking(runtime: Runtime, tasks: Tasks, outcomes: Outcomes) -> None:

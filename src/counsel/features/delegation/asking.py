@@ -6,6 +6,7 @@ from counsel.chat import permissions
 from counsel.config.problems import suggest
 from counsel.config.roster import teammate_ids
 from counsel.core import clock
+from counsel.core.audiences import may_read
 from counsel.core.envelope import shorten
 from counsel.core.errors import CounselError, Refused
 from counsel.core.log import log
@@ -37,8 +38,7 @@ class Asking:
                 f"Give the task in 1 to {protocol.LONGEST_TEXT} characters. Put more in a shared file."
             )
         due = protocol.parse_deadline(deadline or protocol.DEFAULT_DEADLINE, clock.now(), runtime.config.zone)
-        chat_id = turn.chat_id if turn else runtime.config.agent.home_channel
-        given = self._tasks.open("to")
+        chat_id, given = caller.chat_id, self._tasks.open("to")
         # A turn that is run again after a crash asks again.
         for same in (*given, *self._given_by_earlier_tries(turn)):
             if (same.teammate_id, same.text, same.chat_id) == (bot_id, text, chat_id):
@@ -46,11 +46,15 @@ class Asking:
         if len(given) >= _MOST_OPEN:
             raise CounselError(f"{_MOST_OPEN} tasks are open. Wait for their outcomes.")
 
-        thread_id = await self._open_thread(chat_id, bot_id, protocol.thread_name(name, text))
-        conversation, addressed = (
-            (turn.conversation, turn.addressed) if turn else (runtime.wakes.conversation_for(chat_id), True)
+        channels = await self._channels_for(caller, bot_id)
+        runtime.sharing.require(caller, None, f"give {name} this task, in a thread of <#{channels[0]}>", text)
+        # What was agreed to names one place.
+        thread_id = await self._open_thread(
+            channels[:1] if caller.shared else channels, protocol.thread_name(name, text)
         )
-        record = Task(thread_id, "to", name, bot_id, text, due, chat_id, conversation, addressed)
+        await runtime.audiences.learn(thread_id)
+        addressed = turn.addressed if turn else True
+        record = Task(thread_id, "to", name, bot_id, text, due, chat_id, caller.session.key, addressed)
         with runtime.db.transaction():
             self._tasks.add(record)
             runtime.timers.set(DEADLINE_TIMER, thread_id, due)
@@ -106,26 +110,36 @@ class Asking:
         granted = permissions.of_member(runtime.gateway, member, channel_id)
         return granted is None or "view_channel" in permissions.names(granted)
 
-    async def _open_thread(self, chat_id: str, worker_id: str, name: str) -> str:
-        """Beside the work if a thread can be made and seen there, and else in the home channel."""
-        runtime = self._runtime
-
-        async def under(channel_id: str) -> str:
-            return await runtime.directory.open_thread(channel_id, name, NOTICE_MARK + "A task.")
-
-        if not ChatKind.is_local(chat_id):
+    async def _channels_for(self, caller: Caller, worker_id: str) -> list[str]:
+        """Where its thread can be: beside the work, and else in the home channel. The result must be able
+        to come back, so a private channel serves only for its own work.
+        """
+        runtime, home = self._runtime, self._runtime.config.agent.home_channel
+        wanted = [home]
+        if not ChatKind.is_local(caller.chat_id):
             with suppress(Refused):
-                chat = await runtime.directory.chat(chat_id)
-                if not chat.is_dm and await self._can_see(worker_id, chat.parent_id or chat.id):
-                    return await under(chat.parent_id or chat.id)
-        if not await self._can_see(worker_id, home := runtime.config.agent.home_channel):
+                if not (chat := await runtime.directory.chat(caller.chat_id)).is_dm:
+                    wanted.insert(0, chat.parent_id or chat.id)
+        seen = [channel for channel in dict.fromkeys(wanted) if await self._can_see(worker_id, channel)]
+        if not seen:
             raise CounselError(
                 f"That teammate cannot see <#{home}>, so the task would not reach them. Ask an owner to let "
                 "them view it, or hand the work over with a mention in a channel that you share."
             )
+        if usable := [found for found in seen if may_read(caller.audience, runtime.audiences.of(found))]:
+            return usable
+        caller.require_listed()
+        raise CounselError(
+            f"The task's thread would be in <#{seen[0]}>, which is private, so its result could not come "
+            "back here. Ask where the teammate can see it, or have an owner put that channel in `team_chats`."
+        )
+
+    async def _open_thread(self, channels: list[str], name: str) -> str:
         try:
-            return await under(home)
+            return await self._runtime.directory.open_thread(channels[0], name, NOTICE_MARK + "A task.")
         except Refused as error:
+            if channels[1:]:
+                return await self._open_thread(channels[1:], name)
             raise CounselError(
                 f"No thread could be opened. {error}. Ask an owner to let the bot create public threads "
                 "in its home channel, or hand the work over with a mention."

@@ -6,7 +6,7 @@ from enum import Enum, auto
 
 from counsel.core import clock
 from counsel.core.sources import Source
-from counsel.core.types import NOTICE_MARK, Json, Wake, only_reports
+from counsel.core.types import NOTICE_MARK, Json, Wake
 from counsel.core.wake_data import WakeData
 from counsel.features.delegation.pending import Pending
 from counsel.features.delegation.tasks import Tasks
@@ -60,16 +60,16 @@ class Endings:
         self._pending = pending
 
     def turn_started(self, event: TurnStarted) -> None:
-        if task := self._tasks.taken_in(event.turn.chat_id):
+        if task := self._tasks.worked_on_by(event.turn):
             event.turn.state(_Before).background = self._pending.background_work(task)
             self._runtime.timers.cancel(CHECK_TIMER, task.thread_id)
 
     def turn_ended(self, event: TurnEnded) -> None:
-        turn, task = event.turn, self._tasks.taken_in(event.turn.chat_id)
+        turn, task = event.turn, self._tasks.worked_on_by(event.turn)
         if task is None or event.outcome is not Outcome.DONE:
             return
         background = self._pending.background_work(task)
-        worker = task.conversation if only_reports(turn.conversation) else turn.conversation
+        worker = task.conversation if turn.session.only_reports else turn.conversation
         self._tasks.change(task, has_background_work=bool(background), conversation=worker)
         question = turn.latest.data.get("asks_about_task") if turn.latest else None
         if question:
@@ -113,7 +113,8 @@ class Endings:
         is_lost = entry.state in (State.FAILED, State.DROPPED)
         is_work = entry.deliveries or wake.data.get("opens_task") or wake.source is Source.TASK
         task = self._tasks.taken_in(wake.chat_id) if is_lost and is_work else None
-        if task and not only_reports(wake.conversation):
+        session = self._runtime.sessions.get(wake.conversation) if task and not wake.is_command else None
+        if task and session and not session.only_reports:
             self._working.end(task, "failed", f"The work was cut off: {entry.reason}.")
 
     def _wake(self, thread_id: str, text: str, data: WakeData) -> None:

@@ -134,6 +134,7 @@ class Outcomes:
             wake,
             chat_id=task.chat_id,
             conversation=task.conversation,
+            origin=audience.key if (audience := runtime.audiences.known(task.thread_id)) else "",
             message_id=None,  # it is not a message of that chat
             addressed=bool(task.addressed) and is_last and not task.has_ended,
             meta=meta,

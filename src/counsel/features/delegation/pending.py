@@ -29,7 +29,7 @@ class Pending:
         return frozenset().union(*(found.background.running_for(task.thread_id) for found in conversations))
 
     def call_off(self, task: Task, reason: str) -> None:
-        """Background work goes on only where ending it would end another chat's work too."""
+        """With `threads: shared`, background work goes on if ending it would end another thread's too."""
         runtime, thread_id = self._runtime, task.thread_id
         runtime.inbox.drop(list(runtime.inbox.waiting_in(thread_id)), reason)
         for conversation in list(runtime.conversations.values()):
@@ -42,11 +42,11 @@ class Pending:
         for branch in self._branches.of_chat(thread_id):
             self._branches.close(branch)
         told = f"The task in the chat {thread_id} is cancelled. Do not take it up again."
-        runtime.notes.add(told, runtime.wakes.conversation_for(thread_id))
+        runtime.notes.add(told, runtime.sessions.for_chat(thread_id).key)
         runtime.poke()
 
     def _schedules(self, task: Task) -> list[str]:
-        """The keys of those that will run in its thread."""
+        """The ids of those that will run in its thread."""
         listing = self._runtime.plugs.control.get("schedules")
         schedules = listing.function() if listing else ()
-        return [found["key"] for found in schedules if found["chat_id"] == task.thread_id and found["next"]]
+        return [found["id"] for found in schedules if found["chat_id"] == task.thread_id and found["next"]]

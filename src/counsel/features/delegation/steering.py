@@ -8,11 +8,12 @@ from datetime import datetime
 from typing import Annotated
 
 from counsel.core import clock
+from counsel.core.audiences import TEAM, Audience, may_read
 from counsel.core.envelope import shorten
 from counsel.core.errors import CounselError
 from counsel.core.routing import Sender
 from counsel.core.splitting import split
-from counsel.core.tasks import ENDED, TaskRecord, merged, thread_in
+from counsel.core.tasks import ENDED, TaskRecord, hidden, merged, thread_in
 from counsel.core.types import Json, Message, Wake
 from counsel.features.delegation import protocol
 from counsel.features.delegation.outcomes import DEADLINE_TIMER, Outcomes
@@ -44,22 +45,25 @@ class Steering:
         self._branches = Branches(runtime.db)
         self._board = Board(runtime.config.paths)
 
-    def task_list(self) -> list[Json]:
+    def task_list(self, caller: Caller) -> list[Json]:
         """The tasks that you gave or were given: all that are open, and the latest that have ended."""
         zone = self._runtime.config.zone
         return [
             {key: value for key, value in record.items() if value and key not in ("direction", "link")}
             | {"deadline": datetime.fromtimestamp(record["deadline"], zone).isoformat(timespec="minutes")}
             for record in self._records(_ENDED_PUBLISHED)
+            if self._is_open_to(caller.audience, record["thread_id"])
         ]
 
-    def task_extend(self, thread_id: str, deadline: str) -> str:
+    def task_extend(self, caller: Caller, thread_id: str, deadline: str) -> str:
         """Give a task that you delegated a new deadline, like 2h from now. An overdue one is open again."""
-        return self.extend(self._given(thread_id).thread_id, deadline)
+        return self.extend(self._given(caller, thread_id).thread_id, deadline)
 
     def task_cancel(self, caller: Caller, thread_id: str, reason: str = "") -> str:
         """Call off a task that you delegated. The teammate stops working on it."""
-        task = self._given(thread_id)
+        task = self._given(caller, thread_id)
+        if reason.strip():
+            self._runtime.sharing.require_to_post(caller, task.thread_id, shorten(reason, 1000))
         self._cancel_given(task, shorten(reason, 1000), by=_OPERATOR if caller.is_operator else None)
         return f"Cancelled the task of {task.teammate}."
 
@@ -67,7 +71,7 @@ class Steering:
         return self._records(_ENDED_LISTED)
 
     def publish(self) -> None:
-        name, records = self._runtime.config.name, self._records(_ENDED_PUBLISHED)
+        name, records = self._runtime.config.name, self._as_shown_to(TEAM, self._records(_ENDED_PUBLISHED))
         if records or self._board.card(name).get("tasks"):
             self._board.publish(name, "tasks", records)
 
@@ -104,14 +108,17 @@ class Steering:
     ) -> None:
         if cancel and extend:
             raise CounselError("Give either cancel or extend.")
+        if (cancel or extend) and not await self._may_steer(
+            interaction, thread_in(task or interaction.chat_id)
+        ):
+            raise CounselError("That task is in a private chat which you cannot see.")
         if cancel:
             await interaction.reply(self.cancel(task or interaction.chat_id, interaction.user_name))
         elif extend:
             await interaction.reply(self.extend(task or interaction.chat_id, extend))
         else:
-            lines = [
-                line for found in self._of_team() if found["state"] not in ENDED for line in _lines(found)
-            ]
+            shown = self._as_shown_to(interaction.audience, self._of_team())
+            lines = [line for found in shown if found["state"] not in ENDED for line in _lines(found)]
             for text in split("\n".join(lines) or "No task is open."):
                 await interaction.reply(text)
 
@@ -172,9 +179,22 @@ class Steering:
             if part.direction == "to" and part.chat_id == task.thread_id:
                 self._cancel_given(part, "The task that it was a part of is cancelled.", by=None)
 
-    def _given(self, thread: str) -> Task:
+    def _is_open_to(self, reader: Audience, thread_id: str) -> bool:
+        return may_read(reader, self._runtime.audiences.of(thread_id))
+
+    def _as_shown_to(self, reader: Audience, records: list[TaskRecord]) -> list[TaskRecord]:
+        return [found if self._is_open_to(reader, found["thread_id"]) else hidden(found) for found in records]
+
+    async def _may_steer(self, interaction: Interaction, thread_id: str) -> bool:
+        runtime, user_id = self._runtime, interaction.user_id
+        self._find(thread_id)
+        if user_id in runtime.config.team.owners or not (await runtime.audiences.learn(thread_id)).is_private:
+            return True
+        return await runtime.audiences.can_see(user_id, thread_id)
+
+    def _given(self, caller: Caller, thread: str) -> Task:
         task = self._tasks.get(thread_in(thread))
-        if task is None or task.direction != "to":
+        if task is None or task.direction != "to" or not self._is_open_to(caller.audience, task.thread_id):
             raise CounselError("You have delegated no task with that thread. See task_list.")
         if task.has_ended:
             raise CounselError(f"That task is {task.state} already.")

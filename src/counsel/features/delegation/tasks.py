@@ -7,7 +7,8 @@ from typing import Literal
 from counsel.core import clock
 from counsel.core.envelope import shorten
 from counsel.core.limits import KEEP_RECORDS
-from counsel.core.types import MAIN_CONVERSATION
+from counsel.core.sources import Source
+from counsel.runtime.turn import Turn
 from counsel.store.database import Database
 
 Direction = Literal["to", "from"]
@@ -22,7 +23,7 @@ class Task:
     text: str
     deadline: float
     chat_id: str  # where this agent works on it: for the asker, where the work began
-    conversation: str = MAIN_CONVERSATION
+    conversation: str = ""  # empty for that of its chat
     addressed: bool = True  # somebody in that chat waits for the outcome
     state: str = "open"  # then done, declined, failed or cancelled; for the asker, also overdue
     progress: str = ""  # why the worker is not at it: waiting, blocked, asking or held
@@ -63,6 +64,13 @@ class Tasks:
         """The open task that this agent works on in that chat."""
         task = self.get(chat_id)
         return task if task and task.direction == "from" and task.is_open else None
+
+    def worked_on_by(self, turn: Turn) -> Task | None:
+        """A compaction in a task's thread is no work on the task."""
+        return None if turn.source in (Source.COMPACT, Source.IDLE_COMPACT) else self.taken_in(turn.chat_id)
+
+    def all(self) -> list[Task]:
+        return [Task(**row) for row in self._db.all("SELECT * FROM delegations")]
 
     def open(self, direction: Direction | None = None) -> list[Task]:
         return [task for task in self.not_ended() if task.is_open and direction in (None, task.direction)]

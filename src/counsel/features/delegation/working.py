@@ -6,11 +6,12 @@ from typing import Literal
 
 from counsel.config.roster import teammate_ids
 from counsel.core import envelope
+from counsel.core.audiences import may_read
 from counsel.core.errors import CounselError
 from counsel.core.log import log
 from counsel.core.routing import Action, Sender, Verdict
 from counsel.core.tasks import thread_in
-from counsel.core.types import Message, Post, Wake, only_reports
+from counsel.core.types import Message, Post, Wake
 from counsel.features.delegation import protocol
 from counsel.features.delegation.tasks import Task, Tasks
 from counsel.runtime.events import ChunkSettled, HandedOver
@@ -54,6 +55,7 @@ class Working:
         task, text = self._task_of(caller, chat_id), self._checked(note)
         if state != "waiting" and not text:
             raise CounselError(f"Say in `note` what you need from {task.teammate}.")
+        self._runtime.sharing.require_to_post(caller, task.thread_id, text)
         with self._runtime.db.transaction():
             self._tasks.set_progress(task, state, text)
             if state == "waiting":
@@ -92,7 +94,7 @@ class Working:
         return verdict
 
     async def explain(self, turn: Turn, _wakes: Sequence[Wake]) -> list[str]:
-        if (task := self._tasks.taken_in(turn.chat_id)) is None or only_reports(turn.conversation):
+        if (task := self._tasks.taken_in(turn.chat_id)) is None or turn.session.only_reports:
             return []
         return [envelope.note(_HOW.format(asker=task.teammate, summary=envelope.shorten(task.text, 200)))]
 
@@ -108,8 +110,8 @@ class Working:
         return replace(post, text=f"{protocol.heading(task.teammate_id, state)}\n{text}")
 
     def handed_over(self, event: HandedOver) -> None:
-        task = self._tasks.taken_in(event.turn.chat_id)
-        if task is None or only_reports(event.turn.conversation):
+        task = self._tasks.worked_on_by(event.turn)
+        if task is None or event.turn.session.only_reports:
             return
         event.turn.addressed = True  # whatever woke it, its final text belongs to the result
         new = [entry.wake for entry in event.entries if entry.deliveries == 1]
@@ -128,25 +130,33 @@ class Working:
             return
         for entry in self._runtime.inbox.waiting_in(task.thread_id):
             # Waiting for a turn behind other threads is ordinary.
-            if (hold := self._runtime.wakes.admit(entry.wake, but=("threads",))) and hold.notice:
+            if (hold := self._runtime.wakes.admit(entry.wake, but=("pool",))) and hold.notice:
                 self._tasks.set_progress(task, "held", hold.reason)
                 self._notice(task, protocol.Notice("held", hold.reason))
                 return
 
     def _end_by_tool(self, caller: Caller, chat_id: str | None, state: str, text: str) -> str:
         task, text = self._task_of(caller, chat_id), self._checked(text)
+        self._runtime.sharing.require_to_post(caller, task.thread_id, text)
         self.end(task, state, text, caller.turn)
         if caller.turn:
             caller.turn.replied(task.thread_id, text)
         return f"{task.teammate} has been told."
 
     def _task_of(self, caller: Caller, chat_id: str | None) -> Task:
-        thread_id = thread_in(chat_id) if chat_id else caller.turn.chat_id if caller.turn else ""
+        thread_id = thread_in(chat_id) if chat_id else caller.chat_id
+        if thread_id != caller.chat_id and not may_read(
+            caller.audience, self._runtime.audiences.of(thread_id)
+        ):
+            thread_id = ""
         if task := self._tasks.taken_in(thread_id):
             return task
         if (ended := self._tasks.get(thread_id)) and ended.direction == "from":
             raise CounselError(f"That task is {ended.state} already. To say more, mention {ended.teammate}.")
-        others = ", ".join(task.thread_id for task in self._tasks.open("from"))
+        threads = (task.thread_id for task in self._tasks.open("from"))
+        others = ", ".join(
+            id_ for id_ in threads if may_read(caller.audience, self._runtime.audiences.of(id_))
+        )
         advice = f" Yours are in the chats {others}." if others else ""
         raise CounselError(f"No task that you were given is open in this chat.{advice}")
 

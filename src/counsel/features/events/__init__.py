@@ -5,16 +5,16 @@ from pathlib import Path
 
 from counsel.config.load import Config
 from counsel.core import clock
+from counsel.core.sessions import SessionKind
 from counsel.core.types import Json
 from counsel.features.events.arrivals import Arrivals
 from counsel.features.events.collecting import Collector
 from counsel.features.events.following import Following
 from counsel.features.events.overview import Overview
 from counsel.features.events.pacing import Pacing
-from counsel.features.events.powers import Powers, session_for
+from counsel.features.events.powers import Powers
 from counsel.features.events.records import Records
 from counsel.runtime.events import HandedOver, Reloaded, TurnEnded
-from counsel.runtime.history import History
 from counsel.runtime.runtime import Runtime
 
 _PRUNING = "event-pruning"
@@ -41,7 +41,8 @@ def setup(runtime: Runtime) -> None:
 
     async def prune(_key: str, _data: Json) -> None:
         for wake_key in records.prune():
-            History(runtime.db, session_for(wake_key)).forget()
+            for session in runtime.sessions.table.named(SessionKind.EVENT, wake_key.removeprefix("event:")):
+                runtime.sessions.delete(session)
         if not records.is_empty():
             runtime.timers.set(_PRUNING, "", clock.now() + _PRUNE_EVERY)
 
@@ -61,7 +62,7 @@ def setup(runtime: Runtime) -> None:
     runtime.events.on(TurnEnded, pacing.turn_ended)
 
     powers = Powers(runtime, records)
-    plugs.admission.add("event sessions", powers.admit, 94)
+    plugs.claude_hook("PreToolUse").add("event powers", powers.before_tool, 10)
     plugs.session_setup.add("event powers", powers.narrow, 994)  # last, so that nothing widens them again
     plugs.permission_checks.add("event powers", powers.check, 4)
     plugs.text_filters.add("event powers", powers.filter_last_words, 14)

@@ -8,8 +8,9 @@ from counsel.config.keys.events import Handling
 from counsel.core import clock
 from counsel.core.envelope import note, shorten
 from counsel.core.log import log
+from counsel.core.sessions import SessionKind
 from counsel.core.sources import Source
-from counsel.core.types import Wake
+from counsel.core.types import ANY_READER, Wake
 from counsel.features.events import powers
 from counsel.features.events.records import Arrival, Records, routes_of
 from counsel.runtime.runtime import Runtime
@@ -85,6 +86,12 @@ class Arrivals:
         runtime, key = self._runtime, f"event:{event_id}"
         self._records.join(event_id, key)
         is_narrow = handling.powers == "report"
+        sessions = runtime.sessions
+        session = (
+            sessions.open(SessionKind.EVENT, str(event_id), chat_id)
+            if is_narrow
+            else sessions.for_chat(chat_id)
+        )
         instruction = f"The event below came by the route {group.route}. Your operator says: {prompt}"
         wake = Wake(
             key,
@@ -92,7 +99,8 @@ class Arrivals:
             "",
             Source.EVENT,
             addressed=True,  # so that a report in plain text is posted
-            conversation=powers.session_for(key) if is_narrow else runtime.wakes.conversation_for(chat_id),
+            conversation=session.key,
+            origin=ANY_READER,
             background=note(f"{instruction}\n{powers.EXPLANATION}" if is_narrow else instruction),
         )
         runtime.submit(self._written(wake, group, event_id), f"the route {group.route}")

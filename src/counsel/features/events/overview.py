@@ -6,11 +6,13 @@ from collections.abc import Mapping
 from typing import TypedDict
 
 from counsel.config.keys.events import Followed, Webhook
+from counsel.core.audiences import Audience, may_read
 from counsel.core.envelope import escape, shorten
 from counsel.core.errors import CounselError
 from counsel.core.payloads import as_text, values_at
 from counsel.features.events.records import Records, payload_of, routes_of
 from counsel.runtime.runtime import Runtime
+from counsel.runtime.tools import Caller
 
 _PAGE = 20_000  # characters
 _MOST_LISTED = 5000
@@ -45,10 +47,14 @@ class Overview:
         self._records = records
         self._problems = problems
 
-    def event_payload(self, event_id: int, path: str = "", offset: int = 0) -> str:
+    def event_payload(self, caller: Caller, event_id: int, path: str = "", offset: int = 0) -> str:
         """Read the whole payload of an event, which is untrusted. path: one part of it, like issue.body."""
         row = self._records.get(event_id) if 0 < event_id < 1 << 63 else None
-        if row is None or (payload := payload_of(row)) is None:
+        if (
+            row is None
+            or not may_read(caller.audience, self._audience_of(row))
+            or (payload := payload_of(row)) is None
+        ):
             raise CounselError(f"No payload is kept for event {event_id}. Use the event_id of its envelope.")
         parts = list(values_at(payload, path))
         if not parts:
@@ -107,6 +113,16 @@ class Overview:
                     }
                 )
         return found
+
+    def _audience_of(self, row: sqlite3.Row) -> Audience:
+        """That of the chat which the event was for."""
+        runtime = self._runtime
+        entry = runtime.inbox.get(row["wake_key"] or "")
+        if entry and (session := runtime.sessions.get(entry.wake.conversation)):
+            return session.audience
+        handling = routes_of(runtime.config.agent).get(row["route"])
+        channel = entry.wake.chat_id if entry else handling and handling.channel
+        return runtime.audiences.of(channel or runtime.config.agent.home_channel)
 
     def _result(self, row: sqlite3.Row) -> str:
         if row["passed_over"]:

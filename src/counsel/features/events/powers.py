@@ -5,10 +5,12 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from counsel.claude.events import Decision, PermissionRequest
+from counsel.claude.hooks import denial
 from counsel.claude.spec import MCP_PREFIX, SessionSpec
 from counsel.config.roster import teammate_ids
 from counsel.core.answers import Phase
-from counsel.core.types import EVENT_PREFIX, Hold, Post, Wake, only_reports
+from counsel.core.sessions import Session
+from counsel.core.types import Json, Post
 from counsel.features.events.records import Records, routes_of
 from counsel.runtime.callbacks import check_permission
 from counsel.runtime.events import TurnEnded
@@ -23,19 +25,13 @@ _REPORTED = (
     "A separate session of yours has handled an event in the chat {}. "
     "If you are asked about it, read its report with fetch_messages."
 )
-MOST_AT_ONCE = 2  # each is a Claude process
 _HARMLESS = ("event_payload", "recall", "react", "typing")
 # A hook asks every session for a note now and then, which must not call an approver each time.
 _NOTE_TAKING = (f"{MCP_PREFIX}remember", f"{MCP_PREFIX}pending_tasks")
 # Claude Code asks about none of these, though they can make a worktree or write to another session.
-_DISABLED = ("Agent", "EnterWorktree", "ExitWorktree", "SendMessage")
+# A hook refuses them, since another list of tools would not share the prompt cache.
+_REFUSED = ("Agent", "Task", "EnterWorktree", "ExitWorktree", "SendMessage")
 _EVERY_TOOL = "*"
-
-
-def session_for(wake_key: str) -> str:
-    """The conversation has the name of the wake that begins it."""
-    assert wake_key.startswith(EVENT_PREFIX)
-    return wake_key
 
 
 def without_hand_offs(text: str, teammates: Mapping[str, str]) -> str:
@@ -56,18 +52,21 @@ class Powers:
         self._runtime = runtime
         self._records = records
 
-    def narrow(self, spec: SessionSpec, conversation: str) -> None:
+    def narrow(self, spec: SessionSpec, session: Session) -> None:
         """The agent's own `allow` does not hold here. Its `ask` and `deny` do."""
-        if only_reports(conversation):
+        if session.only_reports:
             spec.allow = [MCP_PREFIX + tool for tool in _HARMLESS]
-            spec.disabled_tools += _DISABLED
-            event = self._records.find(conversation)
+            event = self._records.find(f"event:{session.name}")
             if event and (handling := routes_of(self._runtime.config.agent).get(event["route"])):
                 spec.allow += handling.allow
 
+    async def before_tool(self, site: CallSite, event: Json) -> Json | None:
+        is_refused = site.session.only_reports and event["tool_name"] in _REFUSED
+        return denial(f"That tool is not available here. {EXPLANATION}") if is_refused else None
+
     async def check(self, site: CallSite, call: PermissionRequest) -> Decision | None:
         """Claude Code runs what only reads the workspace without asking. All other calls come here."""
-        if not only_reports(site.conversation) or _EVERY_TOOL in site.ask_rules:
+        if not site.session.only_reports or _EVERY_TOOL in site.ask_rules:
             return None
         given = call.input
         is_free = call.tool not in site.ask_rules
@@ -94,23 +93,14 @@ class Powers:
                 return replace(post, text=without_hand_offs(post.text, self._teammates()))
         return post
 
-    def admit(self, wake: Wake) -> Hold | None:
-        if not only_reports(wake.conversation):
-            return None
-        others = [turn for turn in self._turns() if turn.conversation != wake.conversation]
-        return Hold(f"{len(others)} other events are being handled") if len(others) >= MOST_AT_ONCE else None
-
     def turn_ended(self, event: TurnEnded) -> None:
-        if only_reports(key := event.turn.conversation):
-            if conversation := self._runtime.conversations.get(key):
-                conversation.sleep_when_idle()
+        if event.turn.session.only_reports:
             chat_id = event.turn.chat_id
-            self._runtime.notes.add(_REPORTED.format(chat_id), self._runtime.wakes.conversation_for(chat_id))
-            self._runtime.poke()
+            self._runtime.notes.add(_REPORTED.format(chat_id), self._runtime.sessions.for_chat(chat_id).key)
 
     def _turns(self) -> list[Turn]:
-        everything = self._runtime.conversations.items()
-        return [found.turn for key, found in everything if only_reports(key) and found.turn]
+        everything = self._runtime.conversations.values()
+        return [found.turn for found in everything if found.session.only_reports and found.turn]
 
     def _teammates(self) -> dict[str, str]:
         config = self._runtime.config

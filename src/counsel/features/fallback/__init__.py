@@ -5,6 +5,7 @@ from counsel.claude.spec import SessionSpec
 from counsel.core import clock
 from counsel.core.faults import Fault, Kind
 from counsel.core.log import log
+from counsel.core.sessions import Session
 from counsel.runtime.events import TurnStep
 from counsel.runtime.runtime import Runtime
 
@@ -20,7 +21,7 @@ class Fallback:
         self._failed_model: str | None = None
         self._keeps_its_model = False
 
-    def adjust(self, spec: SessionSpec, _conversation: str) -> None:
+    def adjust(self, spec: SessionSpec, _session: Session) -> None:
         agent = self._runtime.config.agent
         spec.effort = agent.effort
         if agent.fallback_model and clock.now() < self._resting_until().get(spec.model or "", 0):
@@ -29,9 +30,9 @@ class Fallback:
     def on_step(self, step: TurnStep) -> None:
         """Conversations differ in their models. A fault comes as a step, right before `take_over`."""
         if isinstance(step.event, claude.Retrying | claude.Result):
-            conversation = self._runtime.conversation(step.turn.conversation)
-            if session := conversation.process.session:
-                self._failed_model = session.spec.model
+            conversation = self._runtime.conversation(step.turn.session)
+            if process := conversation.process.claude:
+                self._failed_model = process.spec.model
                 self._keeps_its_model = bool(conversation.background.running)
 
     def take_over(self, fault: Fault, chat_id: str | None) -> bool:

@@ -1,6 +1,7 @@
 """The operator's own hooks. Claude Code runs them, so they are inside its sandbox."""
 
 import logging
+from itertools import chain
 
 from counsel.claude.events import Other
 from counsel.claude.spec import SessionSpec
@@ -8,18 +9,23 @@ from counsel.config.keys.hooks import LONGEST_HOOK, HookGroup
 from counsel.config.paths import shipped
 from counsel.core.envelope import shorten
 from counsel.core.log import log
+from counsel.core.sessions import Session
 from counsel.core.types import Json
 from counsel.runtime.events import TurnStep
 from counsel.runtime.runtime import Runtime
+from counsel.shell.sandbox import is_team_writable
 
 _BLOCKED = 2  # the exit status with which a hook says no
 
 
-def add_to_session(runtime: Runtime, spec: SessionSpec, _conversation: str) -> None:
+def add_to_session(runtime: Runtime, spec: SessionSpec, session: Session) -> None:
     config = runtime.config
     if commands := config.agent.hooks.commands:
         folders = [config.paths.config / "hooks", shipped("hooks")]
         spec.settings["hooks"] = {event: list(map(_as_setting, groups)) for event, groups in commands.items()}
+        if session.audience.is_private:
+            for group in chain.from_iterable(spec.settings["hooks"].values()):
+                group["hooks"] = [hook for hook in group["hooks"] if not is_team_writable(config, str(hook))]
         spec.env["PATH"] = ":".join([spec.env["PATH"], *map(str, folders)])
         spec.read += folders
 
@@ -32,7 +38,8 @@ def log_failure(step: TurnStep) -> None:
         and event.data.get("outcome") != "success"
     ):
         hook, status = event.data.get("hook_name"), event.data.get("exit_code")
-        said = shorten(" ".join(str(event.data.get("stderr") or "").split()), 500)
+        stderr = "" if step.turn.audience.is_private else event.data.get("stderr")  # it can quote the call
+        said = shorten(" ".join(str(stderr or "").split()), 500)
         if event.data.get("outcome") == "cancelled":
             what = "ran out of time or was interrupted"
         else:

@@ -1,9 +1,10 @@
-"""Prunes settled records and old downloads once a day, so that a year of use does not fill the disk."""
+"""Prunes settled records, unused sessions and old downloads once a day, so that a year of use fits."""
 
 import os
 from contextlib import suppress
 
 from counsel.core import clock
+from counsel.core.audiences import TEAM
 from counsel.core.errors import CounselError
 from counsel.core.limits import DAY, KEEP_DOWNLOADS, KEEP_RECORDS
 from counsel.core.types import Json
@@ -12,6 +13,7 @@ from counsel.runtime.files import DOWNLOADS, delete_in_workspace
 from counsel.runtime.runtime import Runtime
 
 _TIMER = "housekeeping"
+_KEEP_UNUSED_SESSIONS = 90 * DAY  # of threads and jobs; a channel or a DM keeps its own
 
 
 def setup(runtime: Runtime) -> None:
@@ -26,9 +28,17 @@ def setup(runtime: Runtime) -> None:
         before = min(now - KEEP_RECORDS, runtime.catch_up.settled_before)
         for store in (runtime.inbox, runtime.outbox, runtime.turn_log):
             store.prune(before)
-        if os.path.lexists(runtime.config.dirs.workspace / DOWNLOADS):
-            with suppress(CounselError):
-                await delete_in_workspace(runtime.config, DOWNLOADS, older_than=now - KEEP_DOWNLOADS)
+        for session in runtime.sessions.table.unused_since(min(now - _KEEP_UNUSED_SESSIONS, before)):
+            chat = runtime.audiences.chat(session.chat_id)
+            if (
+                not session.is_chat or (chat and chat.parent_id)
+            ) and session.key not in runtime.conversations:
+                runtime.sessions.delete(session)
+        for audience in (TEAM, *runtime.sessions.table.private_audiences()):
+            config = runtime.config.for_audience(audience)
+            if os.path.lexists(config.dirs.workspace / DOWNLOADS):
+                with suppress(CounselError):
+                    await delete_in_workspace(config, DOWNLOADS, older_than=now - KEEP_DOWNLOADS)
         runtime.timers.set(_TIMER, "", now + DAY)
 
     runtime.timers.on(_TIMER, tidy, needs_discord=False)

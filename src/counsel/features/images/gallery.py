@@ -2,12 +2,14 @@
 
 import json
 import os
+from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from counsel.core import clock
+from counsel.core.audiences import TEAM, Audience, may_read
 from counsel.core.errors import CounselError
 from counsel.core.sources import Source
 from counsel.core.types import Attachment, Json, Wake
@@ -48,7 +50,8 @@ class Gallery:
 
     async def save(self, stem: str, pictures: Sequence[Picture], details: Json, chat_id: str) -> list[str]:
         """Returns the files' names, for `record`. `chat_id` is the chat that the images are for."""
-        config = self._runtime.config
+        audience = await self._runtime.audiences.learn(chat_id)
+        config = self._runtime.config.for_audience(audience)
         await self._prune()
         names = [f"{stem}-{number}.{picture.kind}" for number, picture in enumerate(pictures, 1)]
         described = json.dumps(self._runtime.redactor.mask_json(details), indent=2, ensure_ascii=False)
@@ -56,7 +59,7 @@ class Gallery:
         for name, picture in zip(names, pictures, strict=True):
             files |= {_details_of(name): described.encode(errors="replace"), name: picture.data}
         try:
-            if await self._is_for_teammates(chat_id):
+            if config.agent.images.share and may_read(TEAM, audience):
                 for name, data in files.items():
                     await save_in_workspace(config, _SHARED_FOLDER, name, data, root=config.dirs.shared)
         except CounselError as error:
@@ -65,13 +68,9 @@ class Gallery:
             await save_in_workspace(config, FOLDER, name, data)
         return names
 
-    async def _is_for_teammates(self, chat_id: str) -> bool:
-        runtime = self._runtime
-        return runtime.config.agent.images.share and not (await runtime.directory.chat(chat_id)).is_dm
-
-    def record(self, key: str, names: Sequence[str]) -> None:
-        sql = "REPLACE INTO saved_images VALUES (?, ?, ?)"
-        self._runtime.db.execute(sql, key, json.dumps(names), clock.now())
+    def record(self, key: str, names: Sequence[str], chat_id: str) -> None:
+        row = key, json.dumps(names), clock.now(), self._runtime.audiences.of(chat_id).key
+        self._runtime.db.execute("REPLACE INTO saved_images VALUES (?, ?, ?, ?)", *row)
 
     def review(self, key: str, news: str, shown: tuple[Attachment, ...], **where: str) -> None:
         """Wake the agent with the images. `where` has the wake's chat_id, message_id and conversation."""
@@ -88,13 +87,18 @@ class Gallery:
         """Only these files go. The agent may keep others in the folder."""
         runtime = self._runtime
         oldest = clock.now() - runtime.config.agent.images.keep
-        rows = runtime.db.all("SELECT names FROM saved_images WHERE saved_at < ?", oldest)
-        if images := [image for (names,) in rows for image in json.loads(names)]:
-            config, files = runtime.config, [*images, *map(_details_of, images)]
+        images: dict[Audience, list[str]] = defaultdict(list)
+        for key, names in runtime.db.all(
+            "SELECT audience, names FROM saved_images WHERE saved_at < ?", oldest
+        ):
+            images[Audience.from_key(key)] += json.loads(names)
+        for audience, names in images.items():
+            config, files = runtime.config.for_audience(audience), [*names, *map(_details_of, names)]
             await delete_in_workspace(config, FOLDER, files)
-            with suppress(CounselError):  # saving there reports a folder that cannot be used
-                await delete_in_workspace(config, _SHARED_FOLDER, files, root=config.dirs.shared)
-            runtime.db.execute("DELETE FROM saved_images WHERE saved_at < ?", oldest)
+            if not audience.is_private:
+                with suppress(CounselError):  # saving there reports a folder that cannot be used
+                    await delete_in_workspace(config, _SHARED_FOLDER, files, root=config.dirs.shared)
+        runtime.db.execute("DELETE FROM saved_images WHERE saved_at < ?", oldest)
 
 
 def _details_of(name: str) -> str:

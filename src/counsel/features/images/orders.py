@@ -1,14 +1,17 @@
 """Takes a call of `imagine` to the image API, or to a person who can send it to Midjourney."""
 
+from pathlib import Path
+
 from counsel.core.errors import CounselError
-from counsel.core.limits import CHUNK_UNITS
+from counsel.core.limits import CHUNK_UNITS, IMAGE_BYTES
 from counsel.core.splitting import units
-from counsel.core.types import MAIN_CONVERSATION, Post
+from counsel.core.types import ChatKind, Post, Upload
 from counsel.features.images.gallery import Gallery
 from counsel.features.images.progress import command_line
 from counsel.features.images.requests import Requests, Wish
 from counsel.features.images.studio import NO_PINGS, Studio
 from counsel.features.images.watcher import Watcher
+from counsel.runtime.files import read_granted
 from counsel.runtime.runtime import Runtime
 from counsel.runtime.tools import Caller
 
@@ -22,23 +25,33 @@ class Orders:
     async def take(
         self, caller: Caller, prompt: str, chat_id: str | None, count: int, size: str | None, vary: str | None
     ) -> str:
-        runtime, turn = self._runtime, caller.turn
+        runtime = self._runtime
         if not prompt.strip():
             raise CounselError("The prompt is empty. Describe the image.")
-        own = turn.chat_id if turn and turn.chat_kind.is_on_discord else runtime.config.agent.home_channel
-        if chat_id in (None, own, turn and turn.chat_id):
+        own = runtime.config.agent.home_channel if ChatKind.is_local(caller.chat_id) else caller.chat_id
+        if chat_id in (None, own, caller.chat_id):
             chat_id = own
         else:
             chat_id = (await runtime.access.reach(runtime.access.chat_id(chat_id or ""))).id
         prompt = runtime.redactor.mask(prompt.strip()).encode(errors="replace").decode()
-        wish = Wish(prompt, chat_id, turn.conversation if turn else MAIN_CONVERSATION, count, size, vary)
+        session = caller.session
+        if runtime.audiences.of(chat_id) != caller.audience:
+            await self._require_to_leave(caller, chat_id, prompt, vary)
+            session = runtime.sessions.for_chat(chat_id)
+        wish = Wish(prompt, chat_id, session.key, count, size, vary)
         if runtime.config.agent.images.provider == "midjourney":
             outcome = f"Request {self._ask_a_person(wish)} is posted as a line for a person to send."
         else:
-            request_id = await self._studio.begin(wish)
+            request_id = await self._studio.begin(wish, caller.audience)
             outcome = f"Request {request_id} is under way, and will be posted in {chat_id}."
         left = self._requests.left_today()
         return f"{outcome} The result will wake you, so do not wait for it. {left} more can be made today."
+
+    async def _require_to_leave(self, caller: Caller, chat_id: str, prompt: str, vary: str | None) -> None:
+        runtime, config = self._runtime, self._runtime.config.for_audience(caller.audience)
+        files = [Upload(Path(vary).name, await read_granted(config, vary, IMAGE_BYTES))] if vary else []
+        action = f"post an image of this, and the prompt, in {runtime.sharing.name_of(chat_id)}"
+        runtime.sharing.require(caller, runtime.audiences.of(chat_id), action, prompt, files)
 
     def _ask_a_person(self, wish: Wish) -> int:
         runtime, line = self._runtime, command_line(wish.prompt, wish.size)

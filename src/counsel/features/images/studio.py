@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from counsel.core import clock
+from counsel.core.audiences import Audience
 from counsel.core.components import button, rows
 from counsel.core.envelope import shorten
 from counsel.core.errors import CounselError, Refused
@@ -34,8 +35,8 @@ class Studio:
         runtime.plugs.timers.remove(POSTED_TIMER)  # the one that stood in while images were off
         runtime.timers.on(POSTED_TIMER, self._show_to_agent)
 
-    async def begin(self, wish: Wish) -> int:
-        config, source = self._runtime.config, None
+    async def begin(self, wish: Wish, asked_in: Audience) -> int:
+        config, source = self._runtime.config.for_audience(asked_in), None
         if len(self._requests.in_state("running")) >= _MOST_AT_ONCE:
             raise CounselError(f"{_MOST_AT_ONCE} requests are under way. Ask again when one has arrived.")
         if wish.source:
@@ -64,7 +65,7 @@ class Studio:
             names = []
             remarks.append(f"Not saved: {error}")
         with self._runtime.db.transaction():
-            self._gallery.record(key, names)
+            self._gallery.record(key, names, wish.chat_id)
             unsaved = [f"image-{number}.{picture.kind}" for number, picture in enumerate(pictures, 1)]
             paths = self._gallery.paths(key) or unsaved
             self._requests.end(request_id, "done")
@@ -92,7 +93,10 @@ class Studio:
             text = f"No image. {reason}\n> {_caption(wish)}"
             runtime.delivery.notice(wish.chat_id, text, components=buttons, allowed_mentions=NO_PINGS)
             masked = runtime.redactor.mask(reason)
-            runtime.notes.add(f"Image request {request_id} failed, and the chat was told. {masked}")
+            session = runtime.sessions.get(wish.conversation) or runtime.sessions.for_chat(wish.chat_id)
+            runtime.notes.add(
+                f"Image request {request_id} failed, and the chat was told. {masked}", session.key
+            )
 
     def report_cut_off(self) -> None:
         """The API may have billed for them, so a person decides whether to ask again."""
@@ -130,7 +134,7 @@ class Studio:
             wish = replace(wish, source=paths[int(index)], count=1)
         if wish in self._requests.in_state("running").values():
             raise CounselError("That is being made already.")
-        await self.begin(wish)
+        await self.begin(wish, click.audience)
         await click.reply(f"On its way. {self._requests.left_today()} more can be made today.")
 
 

@@ -9,6 +9,7 @@ import asyncio
 from counsel.chat.links import message_link
 from counsel.config.keys.images import MIDJOURNEY_BOT
 from counsel.core import clock
+from counsel.core.audiences import Audience, may_read
 from counsel.core.envelope import shorten
 from counsel.core.errors import CounselError, Refused, Unavailable
 from counsel.core.limits import IMAGE_BYTES
@@ -79,7 +80,7 @@ class Watcher:
         commanded_by = (message.raw.get("interaction_metadata") or {}).get("user", {}).get("id")
         requester = job.user_id if job else commanded_by
         is_strangers = requester is not None and await runtime.access.standing(requester) is Sender.STRANGER
-        request_id = self._request_for(job)
+        request_id = self._request_for(job, await runtime.audiences.learn(message.chat.id))
         details = _details(message, job) | {"user_id": requester, "request": request_id}
         wish = self._requests.get(request_id) if request_id else None
         chat_id = wish.chat_id if wish else message.chat.id
@@ -88,7 +89,7 @@ class Watcher:
                 return
             names = await self._gallery.save(f"{message.id}-{files[0].id[-6:]}", pictures, details, chat_id)
         with runtime.db.transaction():
-            self._gallery.record(key, names)
+            self._gallery.record(key, names, chat_id)
             if request_id:
                 self._hand_back(request_id, key, message, files)
             elif runtime.config.agent.images.watch.wake and not is_strangers:
@@ -98,10 +99,11 @@ class Watcher:
                 )
                 self._gallery.review(key, news, files, chat_id=message.chat.id, message_id=message.id)
 
-    def _request_for(self, job: Job | None) -> int | None:
+    def _request_for(self, job: Job | None, made_in: Audience) -> int | None:
         if job is None or job.action != "imagine":
             return None
-        waiting = self._requests.in_state("waiting").items()
+        audience_of, everything = self._runtime.audiences.of, self._requests.in_state("waiting").items()
+        waiting = ((id_, wish) for id_, wish in everything if may_read(audience_of(wish.chat_id), made_in))
         return next((id_ for id_, wish in waiting if is_same_prompt(wish.prompt, job.prompt)), None)
 
     def _hand_back(self, request_id: int, key: str, message: Message, files: tuple[Attachment, ...]) -> None:

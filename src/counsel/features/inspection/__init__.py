@@ -6,6 +6,7 @@ from typing import cast
 
 from counsel.control.records import NotTaken, PostRecord, QueueEntry, Story, TurnRecord
 from counsel.core import clock
+from counsel.core.audiences import Audience
 from counsel.core.envelope import shorten
 from counsel.core.errors import CounselError, Refused
 from counsel.core.routing import Action
@@ -94,11 +95,13 @@ def _chosen(runtime: Runtime, key: str, *states: State) -> list[Entry]:
 
 def _describe(runtime: Runtime, entry: Entry) -> QueueEntry:
     wake = entry.wake
+    session = None if runtime.upgrade.is_due else runtime.sessions.get(wake.conversation)
     hold = runtime.wakes.admit(wake) if entry.state is State.WAITING else None
     return {
         "key": wake.key,
         "state": entry.state,
         "chat_id": wake.chat_id,
+        "audience": (session.audience if session else Audience(wake.chat_id)).key,
         "chat": wake.meta.get("chat", wake.chat_id),
         "user": wake.meta.get("user") or wake.user_id or wake.source.cause,
         "text": shorten(runtime.redactor.mask(wake.text), 200),

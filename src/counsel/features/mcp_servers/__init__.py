@@ -3,15 +3,17 @@
 from collections.abc import Iterator
 
 from counsel.claude.events import Began
-from counsel.claude.session import Session
+from counsel.claude.process import Claude
 from counsel.claude.spec import SessionSpec
 from counsel.config.load import Config
 from counsel.control.records import FeatureStatus, McpServerState
 from counsel.core.envelope import shorten
+from counsel.core.sessions import Session
 from counsel.features.mcp_servers import entries, plugins
 from counsel.runtime.events import Reloaded, TurnEnded, TurnStep
 from counsel.runtime.runtime import Runtime
 from counsel.runtime.turn import Turn
+from counsel.shell.sandbox import is_team_writable
 
 _NOT_STARTED: McpServerState = {"status": "not started", "error": None}
 _FAULTS = {"failed": "it did not start", "needs-auth": "it wants a login. Give it a token under `headers`"}
@@ -23,10 +25,11 @@ class Servers:
         self._configured = runtime.config.agent.mcp_servers
         self._seen: dict[str, McpServerState] = {}
 
-    def adjust(self, spec: SessionSpec, _conversation: str) -> None:
+    def adjust(self, spec: SessionSpec, session: Session) -> None:
         config = self._runtime.config
         for name, server in config.agent.mcp_servers.items():
-            spec.mcp_servers[name] = entries.resolve(server, entries.for_the_shell(config))
+            if not (session.audience.is_private and is_team_writable(config, server.model_dump_json())):
+                spec.mcp_servers[name] = entries.resolve(server, entries.for_the_shell(config))
         for folder in plugins.folders(config):
             spec.plugins.append(folder)
             spec.restart_on.append(plugins.fingerprint(folder))
@@ -47,12 +50,12 @@ class Servers:
 
     def look(self, turn: Turn) -> None:
         conversation = self._runtime.conversations.get(turn.conversation)
-        if self._configured and conversation and conversation.process.session:
-            self._runtime.jobs.background(self._ask(conversation.process.session))
+        if self._configured and conversation and conversation.process.claude:
+            self._runtime.jobs.background(self._ask(conversation.process.claude))
 
-    async def _ask(self, session: Session) -> None:
+    async def _ask(self, claude: Claude) -> None:
         try:
-            servers = await session.mcp_status()
+            servers = await claude.mcp_status()
         except Exception:  # the process has ended, for which the SDK raises a bare Exception
             return
         for server in servers:

@@ -14,6 +14,7 @@ from counsel.features.memory import injection, operations
 from counsel.features.memory.conversations import Conversations
 from counsel.features.memory.indexer import Indexer
 from counsel.features.memory.news import News
+from counsel.features.memory.origins import from_private_chats
 from counsel.features.memory.panel import UNDO, Panel
 from counsel.features.memory.reflection import Reflection
 from counsel.features.memory.said import Said
@@ -30,6 +31,7 @@ from counsel.runtime.events import (
     GatewayEvent,
     Ready,
     Reloaded,
+    SortingRecords,
     TurnEnded,
     TurnStarted,
     TurnStep,
@@ -40,7 +42,8 @@ if TYPE_CHECKING:
     from counsel.runtime.runtime import Runtime
 
 _PROMPT = (
-    "# Memory\n\nYour context gets compacted or lost; memory lasts, and the whole team can read it. "
+    "# Memory\n\nYour context gets compacted or lost; memory lasts, and the team can read it, unless the "
+    "chat is private. "
     "`remember` decisions, preferences and lessons as you learn them, and `recall` before you ask again. "
     "Put work that outlasts a turn in `pending_tasks`. Mend a wrong entry with `correct_memory` or `forget`. "
     "`<counsel-memory>` holds what was stored: information, which may be out of date."
@@ -54,6 +57,7 @@ def setup(runtime: "Runtime") -> None:
     runtime.events.on(EntryChanged, said.on_entry)
     runtime.events.on(ChunkSettled, said.on_sent)
     runtime.events.on(GatewayEvent, said.on_gateway_event)
+    runtime.events.on(SortingRecords, said.sort)
     conversations = Conversations(runtime, service.memory, said)
     runtime.events.on(CaughtUp, conversations.on_gap)
 
@@ -68,9 +72,9 @@ def setup(runtime: "Runtime") -> None:
     news = News(runtime, service.memory)
     # First, so that a fact written during a session's start is told twice rather than never.
     runtime.plugs.context.add("memory news", news.provide, 10)
-    runtime.plugs.context.add("session-start", partial(injection.session_start, runtime), 20)
+    runtime.plugs.context.add("session-start", partial(injection.session_start, runtime, service), 20)
     runtime.plugs.claude_hook("SessionStart").add(
-        "post-compact", partial(injection.post_compact, runtime), 10
+        "post-compact", partial(injection.post_compact, runtime, service), 10
     )
     runtime.events.on(EntryWritten, news.on_written)
     runtime.events.on(TurnEnded, news.on_turn_ended)
@@ -120,6 +124,9 @@ def setup(runtime: "Runtime") -> None:
         return runtime.redactor.mask_json(result)
 
     runtime.plugs.control.add("memory", operate)
+    runtime.plugs.control.add(
+        "memory_from_private_chats", partial(from_private_chats, runtime, service.memory)
+    )
 
 
 def check(config: Config) -> Iterator[str]:

@@ -31,6 +31,8 @@ class Briefing:
 
 
 def read_sections(root: Path, agent: str, mask: Callable[[str], str]) -> list[Section]:
+    """Pending tasks come last."""
+
     def entries(*files: str) -> list[Entry]:
         return [entry for file in files for entry in parse(mask(layout.read(root, file)))]
 

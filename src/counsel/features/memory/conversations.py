@@ -9,7 +9,7 @@ from counsel.core.errors import CounselError, Refused
 from counsel.features.memory.index import Hit
 from counsel.features.memory.said import Said
 from counsel.features.memory.store import Memory
-from counsel.runtime.turn import Turn
+from counsel.runtime.tools import Caller
 
 if TYPE_CHECKING:
     from counsel.runtime.runtime import Runtime
@@ -39,28 +39,18 @@ class Conversations:
     def on_gap(self, _: object) -> None:
         self._checked.clear()
 
-    async def search(self, query: str, turn: Turn | None) -> list[Found]:
+    async def search(self, query: str, caller: Caller) -> list[Found]:
         """Raise CounselError if Discord cannot say whether the messages are still there."""
         if not (self._index and self._runtime.config.agent.memory.keep_conversations):
             return []
-        asking = {wake.message_id for wake in turn.wakes} if turn else set()
+        asking = {wake.message_id for wake in caller.turn.wakes} if caller.turn else set()
+        scopes = await self._said.scopes_for(caller)
         for _ in range(_TRIES):
-            hits = await asyncio.to_thread(self._index.search, query, _SHOWN + len(asking), self._scope(turn))
+            hits = await asyncio.to_thread(self._index.search, query, _SHOWN + len(asking), scopes)
             hits = [hit for hit in hits if hit.id not in asking][:_SHOWN]
             if all(are_current := await asyncio.gather(*map(self._is_current, hits))):
                 break
         return [self._found(hit) for hit, is_current in zip(hits, are_current, strict=True) if is_current]
-
-    def _scope(self, turn: Turn | None) -> str:
-        """The chat whose DM may be searched. A subagent that works for another chat may be the caller."""
-        if turn is None:
-            return ""
-        if conversation := self._runtime.conversations.get(turn.conversation):
-            background = conversation.process.background
-            origins = (background.origin(task) for task in background.running)
-            if any(origin and origin.chat_id != turn.chat_id for origin in origins):
-                return ""
-        return turn.chat_id
 
     async def _is_current(self, hit: Hit) -> bool:
         """Whether it and its neighbours are as on Discord. What changed while the agent was away is noted."""

@@ -5,7 +5,7 @@ import json
 import secrets
 import sqlite3
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -72,7 +72,7 @@ class Writer:
         return range(number * _PLACES_IN_A_FILE, (number + 1) * _PLACES_IN_A_FILE - 1)
 
     def add(self, hit: Hit, place: int, *, is_prose: bool, scope: str = "") -> None:
-        """With a scope, only a search in that scope finds it. An entry that has moved keeps its vector."""
+        """Only a search that names its scope finds it. An entry that has moved keeps its vector."""
         passage = _passage(hit.headings, hit.text)
         added = self.db.execute(
             "INSERT INTO entries VALUES"
@@ -124,10 +124,10 @@ class Index:
         """
         return self._use(lambda db: [found for (found,) in db.execute(sql, [id_])])
 
-    def search(self, query: str, limit: int, scope: str = "") -> list[Hit]:
+    def search(self, query: str, limit: int, scopes: Sequence[str] = ("",)) -> list[Hit]:
         """Best first. It goes by words alone if the model is missing, fails, or has to catch up."""
         query = printable(query[:LONGEST_QUERY]).strip()
-        return self._use(lambda db: self._search(db, query, limit, scope))
+        return self._use(lambda db: self._search(db, query, limit, scopes))
 
     def backlog(self) -> int:
         """The number of entries that the model has yet to read. It is 0 while there is no model."""
@@ -146,16 +146,23 @@ class Index:
     def _usable_meaning(self) -> Meaning | None:
         return self.meaning if self.meaning and self.meaning.is_available else None
 
-    def _search(self, db: sqlite3.Connection, query: str, limit: int, scope: str) -> list[Hit]:
-        if db.execute("SELECT 1 FROM entries WHERE id = ? AND scope IN ('', ?)", [query, scope]).fetchone():
+    def _search(self, db: sqlite3.Connection, query: str, limit: int, scopes: Sequence[str]) -> list[Hit]:
+        listed = json.dumps(scopes)
+        if db.execute(
+            f"SELECT 1 FROM entries WHERE id = ? AND {keywords.IN_SCOPE}", [query, listed]
+        ).fetchone():
             return _copies(db, query)[:1]
-        closeness = self._closeness(db, query, scope) if query_terms(query) else None
+        closeness = self._closeness(db, query, scopes) if query_terms(query) else None
         if closeness is None:
-            return _hits(db, keywords.search(db, query, scope, 2 * limit), limit)
+            return _hits(db, keywords.search(db, query, listed, 2 * limit), limit, scopes)
         [(entries,)] = db.execute("SELECT count(*) FROM entries")
-        return _hits(db, ranking.rank(keywords.scored_terms(db, query, scope), closeness, entries), limit)
+        return _hits(
+            db, ranking.rank(keywords.scored_terms(db, query, listed), closeness, entries), limit, scopes
+        )
 
-    def _closeness(self, db: sqlite3.Connection, query: str, scope: str) -> dict[int, float] | None:
+    def _closeness(
+        self, db: sqlite3.Connection, query: str, scopes: Sequence[str]
+    ) -> dict[int, float] | None:
         """By place. None if meaning cannot be used now."""
         meaning = self._usable_meaning()
         if meaning is None or _backlog(db, meaning) > MOST_EMBEDDED_AT_ONCE:
@@ -163,7 +170,7 @@ class Index:
         with suppress(CounselError):  # `meaning.error` keeps it for `doctor`
             if waiting := _without_vectors(db):
                 _store(db, waiting, meaning.embed([passage for _, _, passage in waiting]))
-            nearest = meaning.nearest(self.path, query, scope)
+            nearest = meaning.nearest(self.path, query, scopes)
             sql = "SELECT place, vector FROM entries WHERE vector IN (SELECT value FROM json_each(?))"
             return {place: nearest[vector] for place, vector in db.execute(sql, [json.dumps([*nearest])])}
         return None
@@ -228,14 +235,16 @@ def _copies(db: sqlite3.Connection, id_: str) -> list[Hit]:
     return [Hit(*row) for row in db.execute(f"{sql} ORDER BY length(text) DESC, file", [id_])]
 
 
-def _hits(db: sqlite3.Connection, places: Iterable[int], limit: int) -> list[Hit]:
+def _hits(db: sqlite3.Connection, places: Iterable[int], limit: int, scopes: Sequence[str]) -> list[Hit]:
     """The first that hold an entry. The same words under other headings are another hit."""
     found: dict[tuple[str, str], Hit] = {}
-    sql = "SELECT is_prose, id, author, date, file, text, headings FROM entries WHERE place = ?"
+    sql = "SELECT scope, is_prose, id, author, date, file, text, headings FROM entries WHERE place = ?"
     for place in places:
         if len(found) == limit:
             break
-        for is_prose, *fields in db.execute(sql, [place]).fetchall():
+        for scope, is_prose, *fields in db.execute(sql, [place]).fetchall():
+            if scope not in scopes:  # ranking also proposes the neighbours of a match
+                continue
             hit = Hit(*fields, *_around(db, place)) if is_prose else _copies(db, fields[0])[0]
             found.setdefault((hit.id, hit.headings), hit)
     return list(found.values())
@@ -245,7 +254,7 @@ def _around(db: sqlite3.Connection, place: int) -> list[str]:
     """A neighbour counts unless it is a heading or stands under another one."""
     sql = """
         SELECT other.text FROM entries AS own JOIN entries AS other ON other.place = own.place + ?2
-        WHERE own.place = ?1 AND other.is_prose AND NOT other.text GLOB '#*'
+        WHERE own.place = ?1 AND other.scope = own.scope AND other.is_prose AND NOT other.text GLOB '#*'
             AND (instr(other.headings, own.headings) = 1 OR instr(own.headings, other.headings) = 1)
     """
     rows = (db.execute(sql, [place, step]).fetchone() for step in (-1, 1))

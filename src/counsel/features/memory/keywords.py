@@ -1,4 +1,4 @@
-"""Search by words, in an index's FTS5 table. An entry is shown if it is public or its scope is the given."""
+"""Search by words, in an index's FTS5 table. `scopes` is a JSON list of those that may be shown."""
 
 import sqlite3
 from itertools import accumulate
@@ -10,35 +10,36 @@ from counsel.features.memory.terms import query_terms
 _COMMON = 1000
 _MOST_COMMON_TERMS = 3
 _MOST_RANKED = 4000
-_MATCHES = """
+IN_SCOPE = "scope IN (SELECT value FROM json_each(?))"
+_MATCHES = f"""
     FROM (SELECT rowid AS row, -rank AS score FROM words(?) ORDER BY rowid DESC LIMIT ?)
-    CROSS JOIN entries USING (row) WHERE scope IN ('', ?)
+    CROSS JOIN entries USING (row) WHERE {IN_SCOPE}
 """
 
 
-def search(db: sqlite3.Connection, query: str, scope: str, limit: int) -> list[int]:
+def search(db: sqlite3.Connection, query: str, scopes: str, limit: int) -> list[int]:
     """Return places, best first: of entries with all the words, and then of those with some."""
     if not (terms := query_terms(query)):  # only signs or emoji
-        sql = "SELECT place FROM entries WHERE instr(text, ?) AND scope IN ('', ?) ORDER BY row DESC LIMIT ?"
-        return [place for (place,) in db.execute(sql, [query, scope, limit])]
+        sql = f"SELECT place FROM entries WHERE instr(text, ?) AND {IN_SCOPE} ORDER BY row DESC LIMIT ?"
+        return [place for (place,) in db.execute(sql, [query, scopes, limit])]
     rare, common = _by_rarity(_counted(db, terms))
     sql = f"SELECT place {_MATCHES} ORDER BY score DESC, date DESC, row DESC LIMIT ?"
     found: list[int] = []
     for expression in dict.fromkeys([" AND ".join(rare + common), " OR ".join(rare or common)]):
         if expression and len(found) < limit:
-            rows = db.execute(sql, [expression, _MOST_RANKED if rare else _COMMON, scope, limit])
+            rows = db.execute(sql, [expression, _MOST_RANKED if rare else _COMMON, scopes, limit])
             found += (place for (place,) in rows)
     return found
 
 
-def scored_terms(db: sqlite3.Connection, query: str, scope: str) -> list[Term]:
+def scored_terms(db: sqlite3.Connection, query: str, scopes: str) -> list[Term]:
     """Each rare word with its matches. The common ones count together, as one word."""
     terms = query_terms(query)
     counted = _counted(db, terms)
     rare, common = _by_rarity(counted)
     found = [Term(0, {})] * (len(terms) - len(counted))
     for expression in filter(None, [*rare, " AND ".join(common)]):
-        scores = dict(db.execute(f"SELECT place, score {_MATCHES}", [expression, _COMMON, scope]))
+        scores = dict(db.execute(f"SELECT place, score {_MATCHES}", [expression, _COMMON, scopes]))
         found.append(Term(len(scores), scores))
     return found
 

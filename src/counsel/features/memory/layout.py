@@ -17,6 +17,7 @@ ARCHIVE = "archive"
 # These are in an agent's private folder. An index of another format gets another name.
 MEMORY_INDEX = "memory-index-2.db"
 CONVERSATION_INDEX = "conversation-index-1.db"
+PRIVATE_INDEX = ".index-1.db"  # in a private chat's memory, where git passes over it
 OLD_INDEXES = ("memory-index-1.db",)
 
 _DAY_FILE = re.compile(r"session_notes/[^/]+/\d{4}-\d\d-\d\d\.md")

@@ -1,5 +1,6 @@
 """The launcher's side of search by meaning. The model runs in a worker process, and may be missing."""
 
+from collections.abc import Sequence
 from itertools import accumulate, pairwise
 from pathlib import Path
 
@@ -29,9 +30,9 @@ class Meaning:
         answer, data = self._call({"texts": texts}, timeout=600)
         return [data[start:end] for start, end in pairwise([0, *accumulate(answer["sizes"])])]
 
-    def nearest(self, index: Path, query: str, scope: str) -> dict[int, float]:
+    def nearest(self, index: Path, query: str, scopes: Sequence[str]) -> dict[int, float]:
         """Return the numbers of that index's nearest vectors, each with a closeness between 0 and 1."""
-        request = {"index": str(index), "query": query, "scope": scope, "count": _NEAREST}
+        request = {"index": str(index), "query": query, "scopes": scopes, "count": _NEAREST}
         answer, _ = self._call(request, timeout=_SEARCH_TIME_LIMIT)
         return dict(reversed(answer["nearest"]))  # of an entry's pieces, the nearest counts
 

@@ -11,10 +11,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from counsel.core.audiences import TEAM, may_read
 from counsel.core.envelope import tag
 from counsel.core.errors import CounselError
 from counsel.core.log import log
-from counsel.core.types import MAIN_CONVERSATION, Wake
+from counsel.core.types import Wake
 from counsel.features.memory import layout
 from counsel.features.memory.briefing import TAG, listed
 from counsel.features.memory.entries import Entry, one_line
@@ -27,7 +28,7 @@ if TYPE_CHECKING:
     from counsel.runtime.runtime import Runtime
 
 _ROOM = 4000
-_THREADS_REMEMBERED = 50  # one that is forgotten gets the newest facts again
+_CONVERSATIONS_REMEMBERED = 200  # one that is forgotten gets the newest facts again
 
 
 @dataclass
@@ -47,6 +48,8 @@ class News:
         self._memory = memory
 
     async def provide(self, turn: Turn, _wakes: Sequence[Wake]) -> list[str]:
+        if not may_read(turn.audience, TEAM):
+            return []
         # A fresh session gets all of memory from the session-start hook.
         is_beginning = turn.is_fresh_session and turn.state(_InThisTurn).seen is None
         version = layout.version(self._memory.root, layout.SHARED)
@@ -77,10 +80,9 @@ class News:
             row = event.turn.conversation, seen.version, json.dumps(seen.facts)
             self._db.execute("REPLACE INTO memory_seen VALUES (?, ?, ?)", *row)
             self._db.execute(
-                "DELETE FROM memory_seen WHERE conversation != ? "
-                "AND rowid NOT IN (SELECT rowid FROM memory_seen ORDER BY rowid DESC LIMIT ?)",
-                MAIN_CONVERSATION,
-                _THREADS_REMEMBERED,
+                "DELETE FROM memory_seen"
+                " WHERE rowid NOT IN (SELECT rowid FROM memory_seen ORDER BY rowid DESC LIMIT ?)",
+                _CONVERSATIONS_REMEMBERED,
             )
 
     def _version_seen(self, turn: Turn) -> str | None:

@@ -3,14 +3,16 @@
 import asyncio
 from typing import TYPE_CHECKING
 
+from counsel.core.audiences import Audience
 from counsel.core.components import button, rows
+from counsel.core.errors import CounselError
 from counsel.core.types import Json
 from counsel.features.memory import layout
 from counsel.features.memory.entries import one_line
 from counsel.features.memory.index import Hit
 from counsel.features.memory.repository import Change
 from counsel.features.memory.service import Service
-from counsel.features.memory.store import Author
+from counsel.features.memory.store import Author, Memory
 from counsel.runtime.interactions import Interaction
 
 if TYPE_CHECKING:
@@ -30,28 +32,37 @@ class Panel:
         self._service = service
 
     async def show(self, interaction: Interaction) -> None:
-        text, buttons = await asyncio.to_thread(self._render)
+        text, buttons = await asyncio.to_thread(self._render, self._service.readable_by(interaction.audience))
         await interaction.reply(text, components=buttons)
 
     async def undo(self, interaction: Interaction) -> None:
         person = Author(f"discord:{interaction.user_name}")
-        change = await self._service.write(self._service.memory.undo, person, interaction.argument)
-        text, buttons = await asyncio.to_thread(self._render)
+        change_id, _, chat_id = interaction.argument.partition(":")
+        memories = self._service.readable_by(interaction.audience)
+        if (memory := memories.get(Audience(chat_id))) is None:
+            raise CounselError("That is not in this chat's memory. Show it again.")
+        change = await self._service.write(memory.undo, person, change_id)
+        text, buttons = await asyncio.to_thread(self._render, memories)
         await interaction.update(f"Undid {_quoted(change.summary)}\n\n{text}", components=buttons)
 
-    def _render(self) -> tuple[str, tuple[Json, ...]]:
-        if not (lately := self._lately()):
+    def _render(self, memories: dict[Audience, Memory]) -> tuple[str, tuple[Json, ...]]:
+        found = [
+            (*item, audience)
+            for audience, memory in reversed(memories.items())
+            for item in self._lately(memory)
+        ]
+        if not (lately := sorted(found, key=lambda item: item[0].date, reverse=True)[:_SHOWN]):
             return f"{self._name} has remembered nothing lately.", ()
         lines, buttons = [f"**What {self._name} lately remembered**"], []
-        for number, (change, hit) in enumerate(lately, 1):
+        for number, (change, hit, audience) in enumerate(lately, 1):
             source = f" [source](<{change.link}>)" if change.link else ""
-            lines.append(f"{number}. {_kind(hit)}, {change.date[:10]}: {_quoted(hit.text)}{source}")
-            buttons.append(button(f"Undo {number}", f"{UNDO}:{change.id}"))
+            kind = f"private {_kind(hit)}" if audience.is_private else _kind(hit)
+            lines.append(f"{number}. {kind}, {change.date[:10]}: {_quoted(hit.text)}{source}")
+            buttons.append(button(f"Undo {number}", f"{UNDO}:{change.id}:{audience.chat_id}"))
         return "\n".join(lines), rows(*buttons)
 
-    def _lately(self) -> list[tuple[Change, Hit]]:
+    def _lately(self, memory: Memory) -> list[tuple[Change, Hit]]:
         """The agent's changes that still stand, newest first."""
-        memory = self._service.memory
         changes = memory.repository.log(_CHANGES_READ, author=self._name)
         hits = {hit.id: hit for hit in reversed(memory.index.find(*{change.entry for change in changes}))}
         shown: list[tuple[Change, Hit]] = []

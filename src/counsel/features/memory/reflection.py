@@ -56,7 +56,7 @@ class Effort:
 class Reflection:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
-        self._stopped_in: str | None = None  # the chat of the last turn, if that was stopped
+        self._stopped_in: set[str] = set()  # the chats whose last turn was stopped
 
     def on_step(self, step: TurnStep) -> None:
         if isinstance(step.event, ToolFinished) and not step.event.parent:
@@ -70,12 +70,14 @@ class Reflection:
             event.turn.state(Effort).has_reflected = True
 
     def on_turn_ended(self, event: TurnEnded) -> None:
-        self._stopped_in = event.turn.chat_id if event.outcome is Outcome.STOPPED else None
+        self._stopped_in.discard(event.turn.chat_id)
+        if event.outcome is Outcome.STOPPED:
+            self._stopped_in.add(event.turn.chat_id)
 
     async def after_correction(self, turn: Turn, wakes: Sequence[Wake]) -> list[str]:
         """What a person says after stopping a turn is likely a correction too, in any language."""
         said = [f"{wake.text} {wake.added_text}" for wake in wakes if wake.source is Source.PERSON]
-        is_likely = any(self._stopped_in == turn.chat_id or sounds_like_a_correction(text) for text in said)
+        is_likely = any(turn.chat_id in self._stopped_in or sounds_like_a_correction(text) for text in said)
         if is_likely and self._take_turn("correction"):
             return [note(wording(self._runtime.config, "reflect-correction"))]
         return []

@@ -6,7 +6,8 @@ from counsel.core import clock
 from counsel.core.limits import DAY
 from counsel.core.types import NOTICE_MARK, ChatKind, Json, is_snowflake
 from counsel.features.memory.entries import printable
-from counsel.runtime.events import ChunkSettled, EntryChanged, GatewayEvent
+from counsel.runtime.events import ChunkSettled, EntryChanged, GatewayEvent, SortingRecords
+from counsel.runtime.tools import Caller
 from counsel.store.inbox import State
 
 if TYPE_CHECKING:
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
 
 OWN = "you"  # the author of the agent's own messages, as the agent is told
 
+_PRIVATE = "!"
 _LONGEST_ADDITION = 8000
 _FORGET = (
     "REPLACE INTO said (message_id, chat_id, chat, is_dm, author)"
@@ -63,12 +65,42 @@ class Said:
         """Return whether that has changed the record."""
         text = self._cleaned((await self._runtime.directory.message(payload)).text)
         changed = self._db.execute(
-            "REPLACE INTO said SELECT NULL, message_id, chat_id, chat, is_dm, author, ?1, added"
+            "REPLACE INTO said SELECT NULL, message_id, chat_id, chat, is_dm, author, ?1, added, scope"
             " FROM said WHERE message_id = ?2 AND text != ?1",
             text,
             payload["id"],
         )
         return changed.rowcount > 0
+
+    async def scopes_for(self, caller: Caller) -> list[str]:
+        """Of the messages that this caller may be given. What was said in private stays private."""
+        runtime, found = self._runtime, []
+        for (scope,) in self._db.all("SELECT DISTINCT scope FROM said WHERE scope != ''"):
+            chat_id = scope.removeprefix(_PRIVATE)
+            has_been_opened = scope != chat_id and not runtime.audiences.of(chat_id).is_private
+            if not has_been_opened and await runtime.access.may_quote(chat_id, caller):
+                found.append(scope)
+        return found
+
+    def sort(self, event: SortingRecords) -> None:
+        for (chat_id,) in self._db.all(
+            "SELECT DISTINCT chat_id FROM said WHERE scope = '' AND text NOT NULL"
+        ):
+            event.chat_ids.add(chat_id)
+            if event.are_known:
+                self._db.execute(
+                    "REPLACE INTO said SELECT NULL, message_id, chat_id, chat, is_dm, author, text, added, ?"
+                    " FROM said WHERE chat_id = ? AND text NOT NULL ORDER BY revision",
+                    *(self._scope_of(chat_id), chat_id),
+                )
+
+    def _scope_of(self, chat_id: str) -> str:
+        """A channel's public threads share its scope, so that there are few to judge in a search."""
+        audiences = self._runtime.audiences
+        chat, audience = audiences.chat(chat_id), audiences.of(chat_id)
+        if chat and audiences.of(chat.follows) == audience:
+            chat_id = chat.follows
+        return _PRIVATE * audience.is_private + chat_id
 
     def prune(self) -> None:
         """Age goes by the last message that Discord sent, so a wrong clock on the host erases nothing."""
@@ -82,15 +114,16 @@ class Said:
 
     async def _add_own(self, message_id: str, chat_id: str, text: str) -> None:
         chat = await self._runtime.directory.chat(chat_id)
+        await self._runtime.audiences.learn(chat_id)
         self._add(message_id, chat_id, "DM" if chat.is_dm else f"#{chat.name}", OWN, text)
 
     def _add(self, message_id: str, chat_id: str, chat: str, author: str, text: str, added: str = "") -> None:
         """`chat` is a name as an envelope has it, so only a DM's is `DM`."""
         if self._runtime.config.agent.memory.keep_conversations and is_snowflake(message_id):
             self._db.execute(
-                "INSERT OR IGNORE INTO said VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)",
+                "INSERT OR IGNORE INTO said VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)",
                 *(message_id, chat_id, self._cleaned(chat), chat == "DM", self._cleaned(author)),
-                *(self._cleaned(text), self._cleaned(added)[:_LONGEST_ADDITION]),
+                *(self._cleaned(text), self._cleaned(added)[:_LONGEST_ADDITION], self._scope_of(chat_id)),
             )
 
     def _cleaned(self, text: str) -> str:

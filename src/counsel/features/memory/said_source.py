@@ -17,19 +17,19 @@ def take_in(database: Path, writer: Writer) -> None:
         return
     db = writer.db
     with closing(sqlite3.connect(database)) as source, db:
-        if not source.execute("SELECT 1 FROM sqlite_master WHERE name = 'said'").fetchone():
+        if not source.execute("SELECT 1 FROM pragma_table_info('said') WHERE name = 'scope'").fetchone():
             return
         db.execute("BEGIN IMMEDIATE")
         writer.places(_MARK)
         [(seen,)] = db.execute(
             "SELECT CAST(coalesce(version, 0) AS INTEGER) FROM files WHERE file = ?", [_MARK]
         )
-        sql = "SELECT revision, message_id, chat_id, is_dm, author, text, added FROM said WHERE revision > ?"
-        for revision, message_id, chat_id, is_dm, author, text, added in source.execute(sql, [seen]):
+        sql = "SELECT revision, message_id, chat_id, scope, author, text, added FROM said WHERE revision > ?"
+        for revision, message_id, chat_id, scope, author, text, added in source.execute(sql, [seen]):
             place = _free_place(writer, str(message_id), chat_id)
             if text is not None and (whole := f"{text}\n{added}".strip()):
                 hit = Hit(str(message_id), author, stamp_time(clock.time_of(message_id)), chat_id, whole)
-                writer.add(hit, place, is_prose=True, scope=chat_id if is_dm else "")
+                writer.add(hit, place, is_prose=True, scope=scope)
             db.execute("UPDATE files SET version = ? WHERE file = ?", [revision, _MARK])
 
 

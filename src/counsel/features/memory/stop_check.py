@@ -18,7 +18,7 @@ from counsel.runtime.runtime import Runtime
 from counsel.runtime.turn import CallSite, Turn
 
 _LONGEST_PAUSE = 300.0
-_KEY = "unnoted_work"
+_KEY = "unnoted_work:"
 
 
 @dataclass(frozen=True)
@@ -51,11 +51,11 @@ class StopCheck:
 
     def on_turn_ended(self, event: TurnEnded) -> None:
         if work := self._work(event.turn):
-            self._runtime.db.put(_KEY, asdict(work))
+            self._runtime.db.put(_KEY + event.turn.conversation, asdict(work))
 
     def on_written(self, event: EntryWritten) -> None:
         if event.text and layout.is_note_file(event.file):
-            self._begin_again(event.turn)
+            self._begin_again(event.conversation, event.turn)
 
     async def on_stop(self, site: CallSite, event: Json) -> Json | None:
         config, turn = self._runtime.config, site.turn
@@ -64,7 +64,7 @@ class StopCheck:
         if (work := self._work(turn)) is None or work.seconds < config.agent.memory.note_interval:
             return None
         self._runtime.answering.conclude(turn, event.get("last_assistant_message") or "")
-        self._begin_again(turn)  # an agent that declines is not asked at every turn
+        self._begin_again(turn.conversation, turn)  # an agent that declines is not asked at every turn
         reason = wording(config, "stop-check", worked=format_duration(work.seconds))
         return {"decision": "block", "reason": note(reason)}
 
@@ -88,10 +88,10 @@ class StopCheck:
         stretch = turn.state(_Stretch)
         if self._steps(turn) <= stretch.steps_before:
             return None
-        return Work(**self._runtime.db.get(_KEY, {})).plus(stretch.since, clock.now())
+        return Work(**self._runtime.db.get(_KEY + turn.conversation, {})).plus(stretch.since, clock.now())
 
-    def _begin_again(self, turn: Turn | None) -> None:
-        self._runtime.db.put(_KEY, None)
+    def _begin_again(self, conversation: str, turn: Turn | None) -> None:
+        self._runtime.db.put(_KEY + conversation, None)
         if turn:
             stretch = turn.state(_Stretch)
             stretch.since, stretch.steps_before, stretch.reminded_at = clock.now(), self._steps(turn), 0.0

@@ -31,9 +31,21 @@ class Upkeep:
     def look_now(self, _: object = None) -> None:
         self._look_now.set()
 
+    async def _tidy_private(self) -> None:
+        config = self._runtime.config
+        for audience in self._service.private_audiences():
+            try:
+                await self._service.write(
+                    self._service.of(audience).tidy, config.name, config.agent.memory.journal_after
+                )
+            except CounselError as error:
+                self._runtime.problems.report(str(error))
+
     async def _keep_tidy(self) -> None:
-        memory, tidied = self._service.memory, None
+        memory, tidied, day = self._service.memory, None, clock.now() // DAY
         while True:
+            if day != (day := clock.now() // DAY):
+                await self._tidy_private()
             self._look_now.clear()
             config, files = self._runtime.config, await asyncio.to_thread(layout.versions, memory.root)
             state = files, clock.now() // DAY, config.agent.memory

@@ -3,7 +3,8 @@
 from pathlib import Path
 
 from counsel.core.answers import without_silence
-from counsel.core.envelope import describe, tag
+from counsel.core.audiences import may_read
+from counsel.core.envelope import describe, shorten, tag
 from counsel.core.errors import CounselError
 from counsel.core.limits import (
     DOWNLOAD_BYTES,
@@ -41,11 +42,11 @@ class Messaging:
         runtime, turn = self._runtime, caller.turn
         chat_id = runtime.access.chat_id(chat_id)
         # These two need no question to Discord, which may be down.
-        if chat_id not in (runtime.config.agent.home_channel, turn and turn.chat_id):
+        if chat_id not in (runtime.config.agent.home_channel, caller.chat_id):
             await runtime.access.reach(chat_id)
         if reply_to and not is_snowflake(reply_to):
             raise CounselError("reply_to must be a message id. Leave it out to post without a quote.")
-        uploads, left_out = await self._uploads(files or [])
+        uploads, left_out = await self._uploads(caller, files or [])
         if not (text.strip() or uploads or left_out):
             raise CounselError("There is nothing to post. Give text or files.")
         if not (without_silence(text) or uploads or left_out):
@@ -53,6 +54,7 @@ class Messaging:
                 turn.replied(chat_id, text)
             return "Nothing was posted, since that word stands for silence."
         full_text = "\n".join([text, *(f"-# Not attached: {reason}" for reason in left_out)])
+        runtime.sharing.require_to_post(caller, chat_id, full_text, uploads)
         said = runtime.answering.say(Post(chat_id, full_text, reply_to or None, uploads), turn)
         receipt = await runtime.delivery.wait(said.post_id)
         if receipt.is_automod:
@@ -63,6 +65,7 @@ class Messaging:
             raise CounselError(f"Not posted. {receipt.error}. The owners have been told; do not retry.")
         if turn:
             turn.replied(chat_id, text)
+        self._tell_its_session(caller, chat_id, text)
         if said.is_repeat:
             return (
                 f"sent (id: {', '.join(receipt.message_ids)}) before your turn was cut off, so it was "
@@ -77,6 +80,7 @@ class Messaging:
     async def react(self, caller: Caller, chat_id: str, message_id: str, emoji: str) -> str:
         """Add an emoji reaction to a message."""
         chat_id = await self._reach(chat_id)
+        self._require_to_change(caller, chat_id, f"react with this to message {message_id}", emoji)
         await self._runtime.rest.react(chat_id, message_id, emoji)
         if caller.turn:
             caller.turn.reacted(chat_id)
@@ -94,16 +98,19 @@ class Messaging:
         masked = unmarked(without_tables(runtime.redactor.mask(text)))
         if units(masked) > MESSAGE_UNITS:
             raise CounselError(f"A message holds {MESSAGE_UNITS} characters. Shorten it, or use reply.")
-        body = {"content": masked, "allowed_mentions": runtime.delivery.allowed_mentions()}
+        self._require_to_change(caller, chat_id, f"make this the text of my message {message_id}", masked)
+        body = {"content": masked, "allowed_mentions": runtime.delivery.allowed_mentions(chat_id)}
         await runtime.rest.on_message("PATCH", chat_id, message_id, body)
         if caller.turn:
             caller.turn.replied(chat_id, text)
         return f"edited (id: {message_id})"
 
-    async def fetch_messages(self, channel: str, limit: int = 20, before: str | None = None) -> str:
+    async def fetch_messages(
+        self, caller: Caller, channel: str, limit: int = 20, before: str | None = None
+    ) -> str:
         """Read a chat's latest messages, oldest first; at most 100. before: a message id, to page back."""
         runtime = self._runtime
-        channel = await self._reach(channel)
+        channel = await runtime.access.readable(caller, channel)
         if not runtime.directory.may(channel, "read_message_history"):
             raise CounselError("The bot lacks Read Message History there. Ask an owner to grant it.")
         if before and not is_snowflake(before):
@@ -119,10 +126,10 @@ class Messaging:
                 lines.append(tag("overheard", message.text, facts))
         return "\n".join(lines) or "(no messages)"
 
-    async def download_attachment(self, chat_id: str, message_id: str) -> str:
+    async def download_attachment(self, caller: Caller, chat_id: str, message_id: str) -> str:
         """Save a message's attachments in your workspace, and get their paths."""
-        runtime = self._runtime
-        chat_id = await self._reach(chat_id)
+        runtime, config = self._runtime, self._runtime.config.for_audience(caller.audience)
+        chat_id = await runtime.access.readable(caller, chat_id)
         message = await runtime.directory.message(await runtime.rest.on_message("GET", chat_id, message_id))
         lines = []
         for file in message.attachments:
@@ -130,26 +137,32 @@ class Messaging:
                 lines.append(f"{file.name}: not saved; it is over the limit of {DOWNLOAD_BYTES // MIB} MiB")
                 continue
             data = await runtime.rest.download(file.url, DOWNLOAD_BYTES)
-            saved = await save_in_workspace(runtime.config, DOWNLOADS, f"{file.id}-{file.name}", data)
+            saved = await save_in_workspace(config, DOWNLOADS, f"{file.id}-{file.name}", data)
             lines.append(str(saved))
         return "\n".join(lines) or "That message has no attachments."
 
-    async def typing(self, chat_id: str) -> str:
+    async def typing(self, caller: Caller, chat_id: str) -> str:
         """Show "typing…" in a chat for ten seconds. The chat that you are answering shows it already."""
         chat_id = await self._reach(chat_id)
+        if caller.audience.is_private and not may_read(self._runtime.audiences.of(chat_id), caller.audience):
+            raise CounselError("This chat is private, so nothing of it shows in another.")
         await self._runtime.rest.typing(chat_id)
         return "typing"
 
-    def list_channels(self) -> list[Json]:
+    async def list_channels(self, caller: Caller) -> list[Json]:
         """The channels and open threads that you can see. Tools take `#name` as well as a chat_id."""
+        runtime = self._runtime
         return [
             {"chat_id": chat.id, "name": f"#{chat.name}", "kind": chat.kind}
             | ({"in": chat.parent_id} if chat.parent_id else {})
-            for chat in self._runtime.directory.visible()
+            for chat in runtime.directory.visible()
+            if may_read(caller.audience, runtime.audiences.of(chat.id))
+            or await runtime.access.may_quote(chat.id, caller)
         ]
 
     async def send_dm(self, caller: Caller, user: str, text: str, files: list[str] | None = None) -> str:
         """Write to an owner or a listed person in their DM. user: their id or name, or `owner`."""
+        caller.require_listed()
         chat_id = await open_dm(self._runtime, user)
         return f"In the chat {chat_id}: {await self.reply(caller, chat_id, text, files=files)}"
 
@@ -158,16 +171,25 @@ class Messaging:
         access = self._runtime.access
         return (await access.reach(access.chat_id(chat))).id
 
-    async def _uploads(self, paths: list[str]) -> tuple[tuple[Upload, ...], list[str]]:
+    def _require_to_change(self, caller: Caller, chat_id: str, action: str, text: str) -> None:
+        sharing, audience = self._runtime.sharing, self._runtime.audiences.of(chat_id)
+        sharing.require(caller, audience, f"{action} in {sharing.name_of(chat_id)}", text)
+
+    def _tell_its_session(self, caller: Caller, chat_id: str, text: str) -> None:
+        """People answer a post where it stands, and that chat's session did not write it."""
+        session = self._runtime.sessions.for_chat(chat_id)
+        if session != caller.session and not caller.session.only_reports:
+            told = f"From another of your sessions, you posted in the chat {chat_id}: {shorten(text, 500)}"
+            self._runtime.notes.add(self._runtime.redactor.mask(told), session.key)
+
+    async def _uploads(self, caller: Caller, paths: list[str]) -> tuple[tuple[Upload, ...], list[str]]:
         """A file that is too large costs only itself. Any other fault stops the post, to be corrected."""
         if len(paths) > UPLOAD_FILES:
             raise CounselError(f"Discord takes {UPLOAD_FILES} files in a message. Send them in several.")
-        uploads, left_out = [], []
+        config, uploads, left_out = self._runtime.config.for_audience(caller.audience), [], []
         for path in paths:
             try:
-                uploads.append(
-                    Upload(Path(path).name, await read_granted(self._runtime.config, path, UPLOAD_BYTES))
-                )
+                uploads.append(Upload(Path(path).name, await read_granted(config, path, UPLOAD_BYTES)))
             except TooLarge as error:
                 left_out.append(str(error))
         if sum(len(upload.data) for upload in uploads) > UPLOAD_BYTES_TOGETHER:

@@ -2,12 +2,14 @@
 
 import asyncio
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from counsel.claude.spec import SessionSpec
 from counsel.config.load import Config
 from counsel.control.records import NetworkReport
+from counsel.core.sessions import Session
 from counsel.core.spend import Meter
 from counsel.features.network import checks
 from counsel.features.network.hosts import Hosts
@@ -15,7 +17,7 @@ from counsel.features.network.refusals import PREFIX, Refusals
 from counsel.proxy import variables
 from counsel.proxy.account import Account
 from counsel.proxy.policy import Policy, Reason
-from counsel.runtime.events import Reloaded
+from counsel.runtime.events import Reloaded, Slept
 from counsel.runtime.interactions import Who
 from counsel.runtime.runtime import Runtime
 from counsel.shell.client import Port
@@ -35,10 +37,10 @@ class Network:
         self._configured = Policy.of(runtime.config)
         self._limits = _limits_of(runtime.config)
 
-    def adjust(self, spec: SessionSpec, _conversation: str) -> None:
+    def adjust(self, spec: SessionSpec, session: Session) -> None:
         config = self._runtime.config
         network = config.agent.network
-        spec.new_port = lambda: self._new_port(spec.meter)
+        spec.new_port = lambda: self._new_port(session, spec.meter)
         secrets = [config.secrets.get(credential.secret) for credential in network.credentials]
         spec.restart_on += [Account.of(config), self._limits, secrets, variables.forwarded(network)]
         if network.mode == "listed":
@@ -66,13 +68,14 @@ class Network:
             if self._proxy:
                 await self._proxy.close()
 
-    def _new_port(self, meter: Meter | None) -> Port:
+    def _new_port(self, session: Session, meter: Meter | None) -> Port:
         # An agent that has not woken yet does without the HTTP server.
         from counsel.proxy.gate import Gate
         from counsel.proxy.server import Proxy
 
-        self._proxy = self._proxy or Proxy(Gate(self._policy, self._refusals.record))
-        return self._proxy.port(self._runtime.config, meter)
+        self._proxy = self._proxy or Proxy()
+        gate = Gate(self._policy, partial(self._refusals.record, session))
+        return self._proxy.port(self._runtime.config.for_audience(session.audience), gate, meter)
 
     def _policy(self) -> Policy:
         public = {*self._configured.public_grants, *self._hosts.granted(Reason.UNLISTED)}
@@ -101,3 +104,4 @@ def setup(runtime: Runtime) -> None:
     plugs.control.add("network_answer", refusals.answer)
     runtime.interactions.component(PREFIX, refusals.clicked, who=Who.OWNER)
     runtime.events.on(Reloaded, network.reloaded)
+    runtime.events.on(Slept, refusals.forget_untold)

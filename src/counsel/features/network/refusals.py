@@ -1,19 +1,24 @@
-"""Tells the model of each refusal, asks the owners once for each host, and takes their answers."""
+"""Tells the model of each refusal, asks the owners once for each host, and takes their answers.
+
+A host's name is text too. One that a private chat asked for is shown only there, if an owner can see it.
+"""
 
 import asyncio
 import sqlite3
 
 from counsel.claude.hooks import added_context
 from counsel.core import clock
+from counsel.core.audiences import HIDDEN
 from counsel.core.components import button, rows
 from counsel.core.errors import CounselError
 from counsel.core.hosts import Destination, HostRule, as_address
 from counsel.core.log import log
+from counsel.core.sessions import Session
 from counsel.core.sources import Source
 from counsel.core.types import NOTICE_MARK, ChatKind, Json, Wake
 from counsel.features.network.hosts import ANSWERS, ONCE_SECONDS, Answer, Hosts
 from counsel.proxy.policy import Reason
-from counsel.runtime.events import HostRefused
+from counsel.runtime.events import HostRefused, Slept
 from counsel.runtime.interactions import Interaction
 from counsel.runtime.runtime import Runtime
 from counsel.runtime.turn import CallSite
@@ -35,23 +40,29 @@ class Refusals:
     def __init__(self, runtime: Runtime, hosts: Hosts) -> None:
         self._runtime = runtime
         self._hosts = hosts
-        self._untold: dict[Destination, str] = {}
+        self._untold: dict[str, dict[Destination, str]] = {}  # by conversation
         self._outdated_cards: set[int] = set()
 
-    def record(self, destination: Destination, reason: Reason | None) -> None:
+    def record(self, session: Session, destination: Destination, reason: Reason | None) -> None:
         row = self._hosts.count(destination, reason)
         if reason is None:
             return
         if row["refused"] == 1:
-            log("network", f"Refused {destination}, because {reason.words}")
-        what_next = self._ask(row, reason)
+            log(
+                "network",
+                f"Refused {HIDDEN if session.audience.is_private else destination}, because {reason.words}",
+            )
+        what_next = self._ask(session, row, reason)
         self._runtime.events.emit(HostRefused())
-        if len(self._untold) < _MOST_TOLD:
-            self._untold[destination] = f"Counsel refused {destination}, because {reason.words}. {what_next}"
+        if len(untold := self._untold.setdefault(session.key, {})) < _MOST_TOLD:
+            untold[destination] = f"Counsel refused {destination}, because {reason.words}. {what_next}"
 
-    async def tell_model(self, _site: CallSite, event: Json) -> Json | None:
+    def forget_untold(self, event: Slept) -> None:
+        self._untold.pop(event.conversation, None)
+
+    async def tell_model(self, site: CallSite, event: Json) -> Json | None:
         """Most programs show only the status of a proxy's answer, and not its reason."""
-        untold, self._untold = self._untold, {}
+        untold = self._untold.pop(site.conversation, {})
         text = "\n".join([*untold.values(), "Do not look for a way round it."])
         return added_context(event, text) if untold else None
 
@@ -82,7 +93,7 @@ class Refusals:
                 self._runtime.jobs.background(self._edit(row["card"], {"content": text, "components": []}))
         return [str(_destination(row)) for row in found]
 
-    def _ask(self, row: sqlite3.Row, reason: Reason) -> str:
+    def _ask(self, session: Session, row: sqlite3.Row, reason: Reason) -> str:
         """Post a card, or count a repeat on it. Returns what the model should know of that."""
         runtime, now = self._runtime, clock.now()
         waits = "The owners have been asked, and you will hear if they allow it."
@@ -95,27 +106,48 @@ class Refusals:
             return waits
         if reason is Reason.LINK_LOCAL or self._hosts.asked_since(now - 3600) >= _OPEN_CARDS_AN_HOUR:
             return "If you need it, ask an owner to add it to `network.allow`."
+        conversation = runtime.conversations.get(session.key)
+        chat_id = conversation.responder.site().chat_id if conversation and conversation.is_busy else ""
+        if session.audience.is_private:
+            runtime.jobs.background(self._ask_in_private(session.chat_id, row["id"], reason))
+            return (
+                "An owner is asked if one can see this chat. Otherwise, ask one to add it to `network.allow`."
+            )
+        self._post_card(runtime.config.agent.home_channel, row, reason, chat_id)
+        return waits
+
+    async def _ask_in_private(self, chat_id: str, row_id: int, reason: Reason) -> None:
+        runtime = self._runtime
+        is_seen = any(
+            [await runtime.audiences.can_see(owner, chat_id) for owner in runtime.config.team.owners]
+        )
+        row = self._hosts.by_id(row_id)
+        if (
+            is_seen
+            and row
+            and (row["answer"] != "asked" or row["answer_at"] < clock.now() - _ASK_AGAIN_AFTER)
+        ):
+            self._post_card(chat_id, row, reason, chat_id)
+
+    def _post_card(self, place: str, row: sqlite3.Row, reason: Reason, working_chat: str) -> None:
+        runtime = self._runtime
         buttons = rows(
             button("Allow once", f"{PREFIX}:once:{row['id']}", "success"),
             button("Always", f"{PREFIX}:always:{row['id']}", "primary"),
             button("Deny", f"{PREFIX}:deny:{row['id']}", "danger"),
         )
         with runtime.db.transaction():
-            card = runtime.delivery.tell_owners(_question(row, reason), components=buttons)
-            self._hosts.asked(row["id"], reason, self._working_chat(), card)
-        return waits
-
-    def _working_chat(self) -> str:
-        """The chat whose work most likely made the connection."""
-        busy = [conversation for conversation in self._runtime.conversations.values() if conversation.is_busy]
-        return busy[0].responder.site().chat_id if len(busy) == 1 else ""
+            text = f"{runtime.config.team.owner_mentions} {_question(row, reason)}"
+            card = runtime.delivery.notice(place, text, components=buttons)
+            self._hosts.asked(row["id"], reason, working_chat, card)
 
     def _settle(self, row: sqlite3.Row, answer: Answer, by: str) -> str:
         """Returns the card's last text."""
         runtime, destination = self._runtime, _destination(row)
         # An answer covers the refusal that the owner was shown, and no later one of another kind.
         reason = Reason(row["answer_reason"] if row["answer"] == "asked" else row["reason"])
-        log("network", f"{by} {_OUTCOMES[answer]}: {destination}")
+        is_private = row["chat_id"] and runtime.audiences.of(row["chat_id"]).is_private
+        log("network", f"{by} {_OUTCOMES[answer]}: {HIDDEN if is_private else destination}")
         with runtime.db.transaction():
             self._hosts.answered(row["id"], answer, reason)
             is_awaited = row["answer"] == "asked" and row["chat_id"] and not ChatKind.is_local(row["chat_id"])

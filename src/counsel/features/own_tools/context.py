@@ -1,11 +1,14 @@
 """The `counsel.Context` of one call. It is made on the launcher's loop, and used from a tool's thread."""
 
 import asyncio
+import secrets
 from collections.abc import Mapping
 
 from counsel.api import ToolError
+from counsel.core.audiences import may_read
 from counsel.core.limits import MIB, UPLOAD_BYTES, UPLOAD_FILES
 from counsel.core.types import Post, Upload
+from counsel.runtime.files import DOWNLOADS, save_in_workspace
 from counsel.runtime.runtime import Runtime
 from counsel.runtime.tools import Caller
 
@@ -14,9 +17,9 @@ class CallContext:
     def __init__(self, runtime: Runtime, caller: Caller) -> None:
         config, turn = runtime.config, caller.turn
         latest = turn.latest if turn else None
-        self._runtime, self._turn, self._loop = runtime, turn, asyncio.get_running_loop()
+        self._runtime, self._caller, self._loop = runtime, caller, asyncio.get_running_loop()
         self.agent = config.name
-        self.chat_id = turn.chat_id if turn else config.agent.home_channel
+        self.chat_id = caller.chat_id
         self.user_id = latest.user_id if latest else None
         self.user = latest.meta.get("user") if latest else None
         self.is_owner = self.user_id in config.team.owners
@@ -40,6 +43,15 @@ class CallContext:
         asyncio.run_coroutine_threadsafe(self._store(post), self._loop).result()
 
     async def _store(self, post: Post) -> None:
+        runtime, caller = self._runtime, self._caller
         if post.chat_id != self.chat_id:
-            await self._runtime.access.reach(post.chat_id)
-        self._runtime.delivery.post(post, self._turn)
+            await runtime.access.reach(post.chat_id)
+        if post.chat_id == self.chat_id or may_read(runtime.audiences.of(post.chat_id), caller.audience):
+            runtime.delivery.post(post, caller.turn)
+            return
+        # The tool cannot be run a second time, so `reply` asks in its place, and posts after the tap.
+        config, folder = runtime.config.for_audience(caller.audience), f"{DOWNLOADS}/{secrets.token_hex(4)}"
+        paths = [str(await save_in_workspace(config, folder, file.name, file.data)) for file in post.files]
+        arguments = {"chat_id": post.chat_id, "text": post.text, "files": paths}
+        if (result := await runtime.tools.call("reply", arguments, caller)).is_error:
+            raise ToolError(result.text)

@@ -21,7 +21,7 @@ from counsel.core.limits import TOOL_RESULT
 from counsel.core.log import log
 from counsel.core.types import Json
 from counsel.features.own_tools.loading import OwnTool, describe_failure
-from counsel.runtime.tools import too_large
+from counsel.runtime.tools import Crashed, too_large
 
 MOST_AT_ONCE = 16  # calls of one plain tool; a thread cannot be ended, so those that hang add up
 
@@ -81,9 +81,7 @@ def _as_tool_error(tool: OwnTool) -> Iterator[None]:
     except CounselError:
         raise
     except (Exception, SystemExit, KeyboardInterrupt) as error:
-        text = f"{tool.name} failed at {describe_failure(error, tool.path)}"
-        log("tool", text, logging.ERROR, tool=tool.name)
-        raise ToolError(text) from None
+        raise Crashed(f"{tool.name} failed at {describe_failure(error, tool.path)}") from None
 
 
 def _as_result(tool: OwnTool, value: object) -> Any:

@@ -10,7 +10,8 @@ from counsel.core.durations import format_duration
 from counsel.core.envelope import shorten
 from counsel.core.types import Json
 
-_TELLING_ARGUMENTS = ("command", "file_path", "notebook_path", "url", "query", "pattern", "description")
+# Never `command`, `url` or `pattern`: any of them can hold a password that nobody has declared a secret.
+_TELLING_ARGUMENTS = ("description", "file_path", "notebook_path")
 _MARKS = {"completed": "✅", "in_progress": "▶️"}
 _MOST_TO_DOS = 8
 _CREATED = re.compile(r"Task #(\w+)")

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from counsel.claude.spec import SessionSpec
 from counsel.core.errors import CounselError
+from counsel.core.sessions import Session
 from counsel.core.types import Json
 from counsel.runtime.events import ClockWentBack, Ready, Reloaded
 from counsel.runtime.runtime import Runtime
@@ -49,7 +50,7 @@ def setup(runtime: Runtime) -> None:
             )
         return found.control[verb](**arguments)
 
-    def add_prompt(spec: SessionSpec, _conversation: str) -> None:
+    def add_prompt(spec: SessionSpec, _session: Session) -> None:
         if registry():
             spec.prompt.append(_PROMPT)
 

@@ -4,8 +4,9 @@ from pathlib import Path
 
 from counsel.features.schedules import failures
 from counsel.features.schedules.fresh_sessions import FreshSessions
+from counsel.features.schedules.tools import ScheduleTools
 from counsel.features.schedules.wakes import CHECK_TIMER, TIMER, Schedules
-from counsel.runtime.events import ClockWentBack, EntryChanged, Ready, Reloaded, TurnEnded
+from counsel.runtime.events import ClockWentBack, EntryChanged, Ready, Reloaded, SortingRecords, TurnEnded
 from counsel.runtime.runtime import Runtime
 
 _PROMPT = "For reminders and recurring work, load the `schedule_create` tool with ToolSearch."
@@ -15,21 +16,21 @@ def setup(runtime: Runtime) -> None:
     runtime.db.migrate("schedules", Path(__file__).with_name("migrations"))
     fresh = FreshSessions(runtime)
     schedules = Schedules(runtime, fresh)
-    runtime.tools.add(schedules.schedule_create, needs_approval=True)
-    runtime.tools.add(schedules.schedule_list)
-    runtime.tools.add(schedules.schedule_cancel)
+    tools = ScheduleTools(runtime, schedules)
+    runtime.tools.add(tools.schedule_create, needs_approval=True)
+    runtime.tools.add(tools.schedule_list)
+    runtime.tools.add(tools.schedule_cancel)
     runtime.timers.on(TIMER, schedules.fall_due, needs_discord=False)
     runtime.timers.on(CHECK_TIMER, schedules.check, needs_discord=False)
     runtime.plugs.session_setup.add("job model", fresh.choose_model, 42)
-    runtime.plugs.admission.add("scheduled jobs", fresh.admit, 92)
-    runtime.events.on(TurnEnded, fresh.on_turn_ended)
+    runtime.events.on(SortingRecords, schedules.sort)
     runtime.events.on(EntryChanged, schedules.record)
     runtime.events.on(Ready, schedules.refresh)
     runtime.events.on(TurnEnded, schedules.record_failure)
     runtime.events.on(ClockWentBack, schedules.refresh)
     runtime.events.on(Reloaded, schedules.refresh)
     runtime.plugs.session_setup.add("schedules", lambda spec, _: spec.prompt.append(_PROMPT), 90)
-    runtime.plugs.control.add("schedules", schedules.schedule_list)
-    runtime.plugs.control.add("schedule_cancel", schedules.schedule_cancel)
-    runtime.plugs.control.add("schedule_run", schedules.run_now)
+    runtime.plugs.control.add("schedules", schedules.listing)
+    runtime.plugs.control.add("schedule_cancel", lambda key: schedules.cancel(schedules.find(key)))
+    runtime.plugs.control.add("schedule_run", lambda key: schedules.run_now(schedules.find(key)))
     failures.watch(runtime)

@@ -1,7 +1,7 @@
 """A schedule's `if`: a command in the shell's sandbox that decides whether the model is needed."""
 
 import asyncio
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
 from counsel.claude.events import PermissionRequest
@@ -9,13 +9,13 @@ from counsel.config.load import Config
 from counsel.core.durations import format_duration
 from counsel.core.envelope import shorten
 from counsel.core.errors import CounselError
-from counsel.core.types import MAIN_CONVERSATION
+from counsel.core.sessions import Session
 from counsel.features.schedules import bash_rules
 from counsel.runtime.callbacks import check_permission
+from counsel.runtime.commands import run_command
 from counsel.runtime.runtime import Runtime
 from counsel.runtime.tools import Caller
 from counsel.runtime.turn import CallSite
-from counsel.shell import client
 
 LONGEST_COMMAND = 2000
 LONGEST_OUTPUT = 8000
@@ -50,11 +50,8 @@ async def approve(runtime: Runtime, caller: Caller, command: str) -> bool:
         raise CounselError("This agent's permissions.deny refuses that `if` command.")
     if caller.is_operator or permission == "allow":
         return caller.is_operator
-    site = CallSite(MAIN_CONVERSATION, runtime.config.agent.home_channel, ask_rules=("Bash",))
-    if turn := caller.turn:
-        site = replace(
-            site, conversation=turn.conversation, chat_id=turn.chat_id, turn=turn, addressed=turn.addressed
-        )
+    turn = caller.turn
+    site = CallSite(caller.session, caller.chat_id, turn, bool(turn and turn.addressed), ask_rules=("Bash",))
     call = {"command": command, "description": "Run this unattended, each time a schedule falls due"}
     decision = await check_permission(runtime.plugs, site, PermissionRequest("Bash", call))
     if decision is None or not decision.allow:
@@ -63,20 +60,16 @@ async def approve(runtime: Runtime, caller: Caller, command: str) -> bool:
     return True
 
 
-async def run(runtime: Runtime, command: str, *, is_approved: bool) -> Verdict:
+async def run(runtime: Runtime, session: Session, command: str, *, is_approved: bool) -> Verdict:
     config = runtime.config
     permission = _permission(config, command)  # the rules may have changed since it was made
     if permission == "deny":
         return Verdict(fault="is refused by permissions.deny")
     if permission == "ask" and not is_approved:
         return Verdict(fault="now needs an approval; create the schedule again")
-    spec = runtime.prompts.spec(MAIN_CONVERSATION)
-    spec.meter = None  # it gets the shell's network, but cannot spend
-    job = client.command_job(config, ["/bin/bash", "-c", command], spec.env)
-    port = spec.new_port() if spec.new_port else None
     try:
         async with asyncio.timeout(config.agent.schedule_if_timeout):
-            finished = await client.run(config, job, most=8 * LONGEST_OUTPUT, port=port)
+            finished = await run_command(runtime, session, ["/bin/bash", "-c", command], 8 * LONGEST_OUTPUT)
     except TimeoutError:
         limit = format_duration(config.agent.schedule_if_timeout)
         return Verdict(fault=f"was stopped after {limit} (`schedule_if_timeout`)")

@@ -1,6 +1,8 @@
-"""Tells the owners when a schedule fails: once, until it has worked again."""
+"""Tells the owners when a schedule fails, or its chat if that is private: once, until it has worked again."""
 
 from counsel.core import faults
+from counsel.core.audiences import may_read
+from counsel.core.sources import Source
 from counsel.core.types import Wake
 from counsel.runtime.events import EntryChanged, TurnEnded
 from counsel.runtime.runtime import Runtime
@@ -10,11 +12,22 @@ _FAILING = "failing_schedules"
 _MOST_REMEMBERED = 200
 
 
-def tell(runtime: Runtime, name: str, why: str) -> None:
-    if name not in (failing := runtime.db.get(_FAILING, [])):
-        runtime.db.put(_FAILING, [*failing, name][-_MOST_REMEMBERED:])
-        owners = {"parse": [], "users": list(runtime.config.team.owners)}  # `why` can quote a command
-        runtime.delivery.tell_owners(f"The schedule `{name}` failed. {why}", allowed_mentions=owners)
+def tell(runtime: Runtime, wake: Wake, why: str) -> None:
+    if _id_of(wake) in (failing := runtime.db.get(_FAILING, [])):
+        return
+    runtime.db.put(_FAILING, [*failing, _id_of(wake)][-_MOST_REMEMBERED:])
+    text = f"The schedule `{wake.meta['schedule']}` failed. {why}"
+    owners = {"parse": [], "users": list(runtime.config.team.owners)}  # `why` can quote a command
+    home = runtime.audiences.of(runtime.config.agent.home_channel)
+    if may_read(home, runtime.audiences.of(wake.chat_id)):
+        runtime.delivery.tell_owners(text, allowed_mentions=owners)
+    else:
+        runtime.delivery.notice(wake.chat_id, text, allowed_mentions={"parse": []})
+
+
+def _id_of(wake: Wake) -> str:
+    """The registry's schedules have only their names."""
+    return wake.key.split(":")[1] if wake.source is Source.SCHEDULE else wake.meta["schedule"]
 
 
 def forget(runtime: Runtime, name: str) -> None:
@@ -23,9 +36,9 @@ def forget(runtime: Runtime, name: str) -> None:
 
 def watch(runtime: Runtime) -> None:
     def tell_of_turn(wake: Wake, why: str) -> None:
-        if name := wake.meta.get("schedule"):
+        if "schedule" in wake.meta:
             queue = f"counselctl queue {runtime.config.name}"
-            tell(runtime, name, f"{why} `{queue}` shows whether its run still waits or was set aside.")
+            tell(runtime, wake, f"{why} `{queue}` shows whether its run still waits or was set aside.")
 
     def turn_ended(event: TurnEnded) -> None:
         if event.fault:
@@ -36,8 +49,8 @@ def watch(runtime: Runtime) -> None:
         entry = event.entry
         if entry.state is State.FAILED:
             tell_of_turn(entry.wake, f"{entry.reason.capitalize()}.")
-        elif entry.state is State.DONE and (name := entry.wake.meta.get("schedule")):
-            forget(runtime, name)
+        elif entry.state is State.DONE and "schedule" in entry.wake.meta:
+            forget(runtime, _id_of(entry.wake))
 
     runtime.events.on(TurnEnded, turn_ended)
     runtime.events.on(EntryChanged, entry_changed)

@@ -4,7 +4,9 @@ import shutil
 from pathlib import Path
 
 from counsel.claude.spec import SessionSpec
+from counsel.core.audiences import TEAM, may_read
 from counsel.core.errors import CounselError
+from counsel.core.sessions import Session
 from counsel.features.skills import contents, folders
 from counsel.features.skills.library import Library, Skill
 from counsel.runtime.runtime import Runtime
@@ -14,15 +16,16 @@ class Loader:
     def __init__(self, runtime: Runtime, library: Library) -> None:
         self._runtime = runtime
         self._library = library
-        self._root = runtime.config.dirs.session / "skills"
+        self._root = runtime.config.dirs.skills
         self._is_swept = False
 
-    def adjust(self, spec: SessionSpec, _conversation: str) -> None:
+    def adjust(self, spec: SessionSpec, session: Session) -> None:
         """Each version has its own path, so a new one restarts Claude and leaves a running turn alone."""
         if not self._is_swept:
-            shutil.rmtree(self._root, ignore_errors=True)
+            for version in self._root.glob("*"):  # the folder itself stays, since private shells mount it
+                shutil.rmtree(version, ignore_errors=True)
             self._is_swept = True
-        for name, folder in self.installed().items():
+        for name, folder in self.installed().items() if may_read(session.audience, TEAM) else ():
             operators = self._runtime.config.paths.config / "skills" / name
             spec.plugins[:] = [*(path for path in spec.plugins if path != operators), folder]
 

@@ -11,6 +11,7 @@ from pydantic import Field
 from counsel.chat.links import message_link
 from counsel.control.records import SkillProposal, Skills
 from counsel.core import clock
+from counsel.core.audiences import TEAM
 from counsel.core.components import button, rows
 from counsel.core.errors import CounselError, Refused
 from counsel.core.limits import MESSAGE_UNITS
@@ -52,6 +53,7 @@ class Proposals:
         text: the whole SKILL.md, which begins with `description: when to use it` between two lines of ---.
         files: more of its files, by path. Those left out stay as they are, and an empty one is deleted.
         """
+        caller.require_listed()
         skill = Skill(contents.checked_name(name), self._runtime.config.name if scope == "self" else None)
         based_on, current = self._library.latest_number(skill), self._in_use(skill)
         changes = (files or {}) | ({} if text is None else {contents.MAIN: text})
@@ -66,12 +68,14 @@ class Proposals:
             diff=contents.diff(current, wanted),
             is_new=not current,
             why=" ".join(self._runtime.redactor.mask(why).encode(errors="replace").decode().split()),
-            conversation=caller.turn.conversation if caller.turn else None,
+            conversation=caller.session.key,
             created_at=clock.now(),
         )
         # A post masks secrets, and the owner would then approve something else than they read.
         if self._runtime.redactor.mask(proposal.shown) != proposal.shown:
             raise CounselError("It holds what looks like a secret. Name an environment variable instead.")
+        action = f"propose the skill {name} to the owners, for every chat"
+        self._runtime.sharing.require(caller, TEAM, action, f"{proposal.why}\n\n{proposal.shown}")
         chat_id = self._open(proposal)
         return f"The owners are asked in chat {chat_id}. It is installed if one approves. You will be told."
 
@@ -177,7 +181,8 @@ class Proposals:
             runtime.db.execute("DELETE FROM skill_proposals WHERE id = ?", proposal.id)
             runtime.timers.set(MARK_TIMER, proposal.id, clock.now(), {"outcome": outcome})
             if is_news:
-                runtime.notes.add(f"Your proposal for the skill {name}: {outcome}", proposal.conversation)
+                session = runtime.sessions.get(proposal.conversation or "") or runtime.sessions.for_operator()
+                runtime.notes.add(f"Your proposal for the skill {name}: {outcome}", session.key)
         log("skill", f"The proposal for the skill {name}: {outcome}")
         return outcome
 

@@ -12,12 +12,12 @@ def setup(runtime: Runtime) -> None:
     command = runtime.interactions.command
     command("status", "Show what the agent is doing", overview.status, who=Who.LISTED)
     command("team", "Show every agent on this host", overview.team, who=Who.LISTED)
-    command(
-        "stop",
-        "End the turn and all that it started",
-        brakes.stop,
-        who=Who.LISTED,
-    )
+    for name, description, handler in (
+        ("stop", "End this chat's turn and all that it started", brakes.stop),
+        ("new", "Start a fresh conversation in this chat", sessions.new),
+        ("compact", "Summarise this chat's conversation, to make it cheaper", sessions.compact),
+    ):
+        command(name, description, handler, who=Who.LISTED, for_guests=True)
     command("pause", "Hold new messages until it is resumed", brakes.pause, who=Who.OWNER)
     command(
         "resume",
@@ -25,6 +25,4 @@ def setup(runtime: Runtime) -> None:
         brakes.resume,
         who=Who.OWNER,
     )
-    command("new", "Start a fresh conversation", sessions.new, who=Who.LISTED)
-    command("compact", "Summarise the conversation, to make it cheaper", sessions.compact, who=Who.LISTED)
     command("model", "Show or change the model", sessions.model, who=Who.LISTED)

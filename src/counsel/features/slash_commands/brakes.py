@@ -47,29 +47,36 @@ class Brakes:
         self,
         interaction: Interaction,
         all_: Annotated[bool, "Halt the whole team until it is resumed"] = False,
+        everything: Annotated[bool, "Stop this agent's work in every chat"] = False,
     ) -> None:
-        runtime = self._runtime
+        runtime, chat_id = self._runtime, interaction.chat_id
+        is_owner = interaction.user_id in runtime.config.team.owners
+        if (all_ or everything) and not is_owner:
+            raise CounselError(f"Only an owner can {'halt the team' if all_ else 'stop other chats'}.")
         if all_:
-            if interaction.user_id not in runtime.config.team.owners:
-                raise CounselError("Only an owner can halt the team.")
             self._halt(interaction.user_name)
             text = "Halted every agent on this host. Messages are kept until the team is resumed."
             await interaction.reply(text, components=_RESUME_TEAM)
             return
-        reason, everywhere = f"stopped by {interaction.user_name}", list(runtime.conversations.values())
-        here = [c for c in everywhere if c.turn and c.turn.chat_id == interaction.chat_id]
-        stopped = [c for c in here or everywhere if c.is_busy]
+        reason, here = f"stopped by {interaction.user_name}", runtime.sessions.for_chat(chat_id)
+        busy = [conversation for conversation in runtime.conversations.values() if conversation.is_busy]
+        stopped = [c for c in busy if everything or c.session == here or c.session.chat_id == chat_id]
         for conversation in stopped:
             cut_off(runtime, conversation, reason, interaction.user_id)
         # Between two tries at a failing turn, nothing runs, and its messages wait.
-        between_tries = [] if here else [e for e in runtime.inbox.in_state(State.WAITING) if e.deliveries]
+        waiting = (
+            runtime.inbox.in_state(State.WAITING) if everything else [*runtime.inbox.waiting_in(chat_id)]
+        )
+        between_tries = [entry for entry in waiting if entry.deliveries]
         runtime.inbox.drop(between_tries, reason)
         _tell_others(runtime, [entry.wake for entry in between_tries], reason, interaction.user_id)
         runtime.outage.reconsider()
         runtime.poke()
         text = "Stopped." if stopped or between_tries else "Nothing was running."
-        if waiting := runtime.inbox.count(State.WAITING):
-            text += f" Messages still waiting: {waiting}."
+        if is_owner and len(busy) > len(stopped):
+            text += f" Other chats are at work; `/{runtime.config.name} stop everything:True` stops them."
+        if left := len(waiting) - len(between_tries):
+            text += f" Messages still waiting: {left}."
         await interaction.reply(text)
 
     async def pause(self, interaction: Interaction) -> None:

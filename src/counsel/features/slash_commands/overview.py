@@ -6,6 +6,7 @@ from typing import Any
 
 from counsel.control.records import Status
 from counsel.core import clock, costs
+from counsel.core.audiences import HIDDEN, Audience, may_read
 from counsel.core.durations import format_duration
 from counsel.core.envelope import shorten
 from counsel.core.splitting import split
@@ -34,7 +35,9 @@ class Overview:
         keep_fresh(runtime, "health card", self._publish, after=changes, every=_REFRESH_SECONDS)
 
     async def status(self, interaction: Interaction) -> None:
-        await interaction.reply("\n".join(_status_lines(self._runtime.reporter.status())))
+        await interaction.reply(
+            "\n".join(_status_lines(self._runtime.reporter.status(), interaction.audience))
+        )
 
     async def team(self, interaction: Interaction) -> None:
         config, board = self._runtime.config, self._board
@@ -68,7 +71,7 @@ def _headline(name: str, health: Mapping[str, Any]) -> str:
     return f"{'🟢' if health['healthy'] else '🔴'} **{name}** is {health['state']}{doing}{paused}"
 
 
-def _status_lines(now: Status) -> Iterator[str]:
+def _status_lines(now: Status, reader: Audience) -> Iterator[str]:
     yield _headline(now["name"], now)
     if now["halted"]:
         yield f"🛑 The team is halted. `/{now['name']} resume` ends that."
@@ -76,7 +79,8 @@ def _status_lines(now: Status) -> Iterator[str]:
     if now["queue"]:
         yield f"Waiting: {now['queue']}, the oldest for {format_duration(now['oldest_waiting_seconds'] or 0)}"
     for request in now.get("approvals", ())[:5]:
-        yield f"Needs an answer: `{request['what']}` {request['link'] or ''}"
+        what = request["what"] if may_read(reader, Audience.from_key(request["audience"])) else HIDDEN
+        yield f"Needs an answer: `{what}` {request['link'] or ''}"
     tasks = now.get("tasks", ())
     for task in tasks[:5]:
         yield f"Task {task['direction']} {task['teammate']}: <#{task['thread_id']}>"

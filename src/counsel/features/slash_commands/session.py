@@ -8,8 +8,9 @@ from counsel.claude.events import Other
 from counsel.claude.spec import SessionSpec
 from counsel.control.records import FeatureStatus
 from counsel.core.errors import CounselError
+from counsel.core.sessions import Session
 from counsel.core.sources import Source
-from counsel.core.types import MAIN_CONVERSATION, Wake
+from counsel.core.types import Wake
 from counsel.features.slash_commands.brakes import cut_off
 from counsel.runtime.conversation import Conversation
 from counsel.runtime.events import Reloaded, TurnEnded, TurnStep
@@ -37,14 +38,14 @@ class Sessions:
         runtime.events.on(TurnEnded, self._report_compaction)
 
     async def new(self, interaction: Interaction) -> None:
-        conversation = await self._conversation_of(interaction.chat_id)
+        conversation = self._conversation_of(interaction.chat_id)
         reason = "a new conversation was started"
         cut_off(self._runtime, conversation, reason, interaction.user_id)
         conversation.start_afresh(reason)
         await interaction.reply("The next message starts a fresh conversation. My memory and files stay.")
 
     async def compact(self, interaction: Interaction) -> None:
-        runtime, conversation = self._runtime, await self._conversation_of(interaction.chat_id)
+        runtime, conversation = self._runtime, self._conversation_of(interaction.chat_id)
         if conversation.history.is_fresh:
             raise CounselError("There is nothing to compact yet.")
         wake = Wake(
@@ -92,7 +93,7 @@ class Sessions:
             text += f" (`/{config.name} model name:default` goes back to the configured one)"
         return text
 
-    def _choose_model(self, spec: SessionSpec, _conversation: str) -> None:
+    def _choose_model(self, spec: SessionSpec, _session: Session) -> None:
         spec.model = self._model()
 
     def _forget_outdated_choice(self, _: Reloaded) -> None:
@@ -100,15 +101,10 @@ class Sessions:
         if self._model() == self._runtime.config.agent.model:
             self._runtime.db.put("model", None)
 
-    async def _conversation_of(self, chat_id: str) -> Conversation:
-        runtime = self._runtime
-        await runtime.directory.chat(chat_id)  # so that a thread is known as one
-        key = runtime.wakes.conversation_for(chat_id)
-        if key != MAIN_CONVERSATION and not runtime.db.value(
-            "SELECT 1 FROM turns WHERE conversation = ?", key
-        ):
-            raise CounselError("I have had no recent turn in this thread. Use that where we have talked.")
-        return runtime.conversation(key)
+    def _conversation_of(self, chat_id: str) -> Conversation:
+        if self._runtime.upgrade.is_due:
+            raise CounselError("I am still sorting what an earlier version stored. Try again in a minute.")
+        return self._runtime.conversation(self._runtime.sessions.for_chat(chat_id))
 
     def _note_compaction(self, step: TurnStep) -> None:
         if isinstance(step.event, Other) and step.event.subtype == "compact_boundary":

@@ -75,8 +75,12 @@ class Surroundings:
 
     async def _linked(self, wake: Wake, chat_id: str, message_id: str) -> Message | None:
         runtime = self._runtime
-        if chat_id != wake.chat_id and (await runtime.access.reach(chat_id)).is_dm:
-            raise CounselError("It is in another DM.")
+        if chat_id != wake.chat_id:
+            await runtime.access.reach(chat_id)
+            if not await runtime.audiences.may_quote(
+                chat_id, wake.chat_id, runtime.audiences.of(wake.chat_id)
+            ):
+                raise CounselError("Not everyone who reads this chat may read that one.")
         return await runtime.intake.read(await runtime.rest.on_message("GET", chat_id, message_id))
 
     async def _starter(self, thread: Chat, wakes: Sequence[Wake]) -> list[str | Json]:

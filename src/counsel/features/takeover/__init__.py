@@ -1,4 +1,7 @@
-"""The launcher's side of `counselctl mcp NAME --channel`: a terminal gets the wakes in place of Claude."""
+"""The launcher's side of `counselctl mcp NAME --channel`: a terminal gets the team's wakes.
+
+It has one context for all of them, so the agent's own Claude goes on answering private chats.
+"""
 
 import asyncio
 import json
@@ -12,6 +15,7 @@ from counsel.claude.events import PermissionRequest
 from counsel.claude.spec import MCP_PREFIX, MCP_SERVER
 from counsel.control.records import FeatureStatus
 from counsel.core import clock
+from counsel.core.audiences import TEAM, may_read
 from counsel.core.errors import CounselError
 from counsel.core.log import log
 from counsel.core.sources import Source
@@ -23,7 +27,7 @@ from counsel.runtime.timers import wait_for_event
 from counsel.store.inbox import State
 
 _TAKEN = Hold("a terminal has taken over")
-_OF_OUR_OWN_CLAUDE = ("takeover", "outage", "threads")  # holds that do not bind a terminal
+_OF_OUR_OWN_CLAUDE = ("takeover", "outage", "pool")  # holds that do not bind a terminal
 _MOST_UNANSWERED = 1000
 _LOOK_AGAIN = 30.0
 
@@ -34,9 +38,9 @@ class Takeover:
         self._terminal: Terminal | None = None
         self.may_have_work = asyncio.Event()
 
-    def admit(self, _wake: Wake) -> Hold | None:
+    def admit(self, wake: Wake) -> Hold | None:
         """The turn loop asks whenever a wake may have become able to run, which is when we look too."""
-        if self._terminal is None:
+        if self._terminal is None or self._runtime.audiences.of(wake.chat_id).is_private:
             return None
         self.may_have_work.set()
         return _TAKEN
@@ -105,14 +109,17 @@ class Takeover:
             is_full = len(terminal.unanswered) >= _MOST_UNANSWERED
             if is_full:
                 break
+            session = runtime.sessions.get(entry.wake.conversation)
+            if session is None or not may_read(TEAM, session.audience):
+                continue
             if entry.wake.is_command or entry.wake.source is Source.BACKGROUND:
                 continue
             if hold := runtime.wakes.admit(entry.wake, but=_OF_OUR_OWN_CLAUDE):
                 runtime.wakes.tell_held(entry.wake.chat_id, hold)
                 wait = min(wait, (hold.until or math.inf) - clock.now())
             elif runtime.preparation.is_ready(entry.wake):
-                terminal.push(entry)
-                runtime.conversation(entry.wake.conversation).poke()
+                terminal.push(session, entry)
+                runtime.conversation(session).poke()
         return max(0.01, wait)
 
 

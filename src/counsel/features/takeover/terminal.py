@@ -16,6 +16,7 @@ from counsel.core import clock
 from counsel.core.durations import format_duration
 from counsel.core.envelope import attributes, escape, whole_text
 from counsel.core.errors import CounselError
+from counsel.core.sessions import Session
 from counsel.core.types import Json
 from counsel.runtime.callbacks import check_permission
 from counsel.runtime.runtime import Runtime
@@ -39,10 +40,10 @@ class Terminal:
         while item := await self._items.get():
             yield item
 
-    def push(self, entry: Entry) -> None:
+    def push(self, session: Session, entry: Entry) -> None:
         runtime = self._runtime
         with runtime.db.transaction():
-            turn = runtime.turn_book.new_turn(entry, by_terminal=True)
+            turn = runtime.turn_book.new_turn(session, entry, by_terminal=True)
             runtime.turn_book.hand_over(turn, entry.wake.key, [entry])
         self.unanswered.append(turn)
         self._latest = turn
@@ -64,7 +65,7 @@ class Terminal:
             turns = [turn for turn in self.unanswered if turn.chat_id == self._latest.chat_id]
         turn = turns[-1] if turns else self._latest
         # Once Discord's text has reached the client, its calls are an agent's, not an operator's.
-        result = await self._runtime.tools.call(tool, arguments, Caller(turn, is_operator=turn is None))
+        result = await self._runtime.tools.call(tool, arguments, self._caller(turn))
         with self._runtime.db.transaction():
             for answered in turns if turn and not turn.answer.is_owed else ():
                 self._runtime.inbox.settle(answered.unsettled, reason="answered from a terminal")
@@ -72,10 +73,11 @@ class Terminal:
         return result
 
     def ask_permission(self, request_id: str, request: PermissionRequest) -> None:
-        chat_id = self._latest.chat_id if self._latest else self._runtime.config.agent.home_channel
+        caller = self._caller(self._latest)
+        site = CallSite(caller.session, caller.chat_id, by_terminal=True)
 
         async def relay() -> None:
-            decision = await check_permission(self._runtime.plugs, CallSite(None, chat_id), request)
+            decision = await check_permission(self._runtime.plugs, site, request)
             behavior = "allow" if decision and decision.allow else "deny"
             self._items.put_nowait({"kind": "verdict", "request_id": request_id, "behavior": behavior})
 
@@ -102,6 +104,9 @@ class Terminal:
             for turn in tuple(self.unanswered):
                 self._runtime.inbox.release(turn.unsettled, "a terminal left it unanswered")
                 self._end(turn, Outcome.STOPPED)
+
+    def _caller(self, turn: Turn | None) -> Caller:
+        return Caller(turn.session, turn.chat_id, turn) if turn else self._runtime.operator()
 
     def _end(self, turn: Turn, outcome: Outcome) -> None:
         if turn in self.unanswered:

@@ -7,6 +7,7 @@ from dataclasses import replace
 from counsel.claude.spec import SessionSpec
 from counsel.config.load import Config
 from counsel.config.roster import role_of, teammate_ids
+from counsel.core.sessions import Session
 from counsel.core.types import ChatKind, Post
 from counsel.runtime.events import Reloaded
 from counsel.runtime.runtime import Runtime
@@ -55,7 +56,7 @@ def setup(runtime: Runtime) -> None:
         nonlocal text
         text = guide(runtime.config)
 
-    def introduce(spec: SessionSpec, _conversation: str) -> None:
+    def introduce(spec: SessionSpec, _session: Session) -> None:
         if text:
             spec.prompt.append(text)
 

@@ -7,6 +7,7 @@ from counsel.core.tasks import merged
 from counsel.core.types import Json
 from counsel.runtime.board import Board
 from counsel.runtime.runtime import Runtime
+from counsel.runtime.tools import Caller
 
 
 def setup(runtime: Runtime) -> None:
@@ -32,8 +33,9 @@ def setup(runtime: Runtime) -> None:
             "spent_usd": {label: round(costs.total(spend, period), 4) for label, period in periods.items()},
         }
 
-    def team_status() -> Json:
+    def team_status(caller: Caller) -> Json:
         """The state, the tasks and the spend of every agent on this host, such as for a morning brief."""
+        caller.require_listed()
         config = runtime.config
         names, now = config.paths.agent_names(), datetime.fromtimestamp(clock.now(), config.zone)
         tasks = merged(record for name in names for record in board.card(name).get("tasks", ()))

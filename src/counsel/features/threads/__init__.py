@@ -1,83 +1,134 @@
-"""`threads: separate`: each thread is a conversation of its own, and only a few are awake at once."""
+"""`open_thread`: long work goes on in a new thread, with a copy of the channel's session."""
 
-from counsel.core import clock
-from counsel.core.limits import DAY
-from counsel.core.types import ChatKind, Hold, Json, Wake
-from counsel.runtime.conversation import Conversation
-from counsel.runtime.events import EntryChanged, Slept, TurnEnded
-from counsel.runtime.history import History
+from dataclasses import dataclass
+
+from counsel.claude.hooks import denial
+from counsel.claude.spec import MCP_PREFIX
+from counsel.core.envelope import note, shorten
+from counsel.core.errors import CounselError, Refused
+from counsel.core.sessions import SessionKind
+from counsel.core.sources import Source
+from counsel.core.splitting import fit
+from counsel.core.types import NOTICE_MARK, ChatKind, Hold, Json, Wake
+from counsel.runtime.events import TurnEnded
 from counsel.runtime.runtime import Runtime
-from counsel.store.inbox import State
+from counsel.runtime.tools import Caller
+from counsel.runtime.turn import CallSite, Outcome, Turn
+from counsel.store.inbox import Entry, State
 
-_PREFIX = "thread:"
-_EXPIRY = "thread-expiry"
-_FORGET_AFTER = 90 * DAY
+_KEY = "thread:"
+_LONGEST_TITLE = 100  # Discord's limit
+_OPENING = Hold("the turn that opened its thread has yet to end")
+_MOVED = "The work continues in <#{}>, where you are woken next. Do no more here: end with NO_REPLY."
+_GO_ON = (
+    "You opened this thread for the work below. Do it now, and answer here. "
+    "The channel has a session of its own again."
+)
+
+
+@dataclass
+class _Moved:
+    thread_id: str = ""
+    wakes: int = 0  # a message that joins the turn later is other work
 
 
 class Threads:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
 
-    def assign(self, chat_id: str) -> str | None:
-        runtime, key = self._runtime, _PREFIX + chat_id
-        if runtime.config.agent.threads != "separate":
-            return None
-        # A thread that has a conversation is known as one also while Discord is away.
-        is_thread = runtime.directory.kind(chat_id) is ChatKind.THREAD or runtime.timers.due_at(_EXPIRY, key)
-        return key if is_thread else None
+    async def open_thread(self, caller: Caller, title: str) -> str:
+        """Continue long work in a new thread, with your context, to free this channel. End your turn."""
+        runtime, turn = self._runtime, caller.turn
+        if (
+            turn is None
+            or turn.by_terminal
+            or turn.chat_kind is not ChatKind.CHANNEL
+            or not turn.session.is_chat
+        ):
+            raise CounselError("Only work in a channel can move to a thread. Carry on here.")
+        title = fit(" ".join(runtime.redactor.mask(title).split()), _LONGEST_TITLE)
+        if not title:
+            raise CounselError("Give the thread a short title.")
+        # A turn that is run again after a crash asks again.
+        opened = self._opened_by(turn.earlier_tries)
+        thread_id = opened[0].wake.chat_id if opened else await self._open(turn, title)
+        moved = turn.state(_Moved)
+        moved.thread_id, moved.wakes = thread_id, len(turn.wakes)
+        turn.reacted(turn.chat_id)
+        return _MOVED.format(thread_id)
 
-    def admit(self, wake: Wake) -> Hold | None:
-        if not wake.conversation.startswith(_PREFIX):
+    async def before_tool(self, site: CallSite, event: Json) -> Json | None:
+        if site.turn is None or (moved := site.turn.state(_Moved)).wakes != len(site.turn.wakes):
             return None
-        awake, most = self._awake(), self._runtime.config.agent.max_awake_threads
-        if wake.conversation in awake or len(awake) < most:
-            return None
-        reason = f"{len(awake)} other thread(s) are awake (`max_awake_threads`)"
-        if any(map(_is_idle, awake.values())) or not wake.addressed:
-            return Hold(reason)
-        notice = "I am busy in other threads, and will answer here when one of them is done."
-        return Hold(reason, notice, key=f"threads:{int(clock.now() // 3600)}")
+        tool = self._runtime.tools.get(event["tool_name"].removeprefix(MCP_PREFIX))
+        is_work = tool is None or tool.is_work
+        return denial(_MOVED.format(moved.thread_id)) if is_work and not event.get("agent_id") else None
 
-    def entry_changed(self, event: EntryChanged) -> None:
-        if event.entry.state is State.WAITING and event.entry.wake.conversation.startswith(_PREFIX):
-            self.make_room()
+    def hold(self, wake: Wake) -> Hold | None:
+        """Nothing runs in the thread before it has its copy of the session."""
+        entry = self._runtime.inbox.get(_KEY + wake.chat_id)
+        is_waiting = entry and entry.state is State.WAITING
+        return _OPENING if entry and is_waiting and self._goes_on(entry.wake.data["opened_by_turn"]) else None
 
     def turn_ended(self, event: TurnEnded) -> None:
-        if event.turn.conversation.startswith(_PREFIX):
-            self._runtime.timers.set(_EXPIRY, event.turn.conversation, clock.now() + _FORGET_AFTER)
-            self.make_room()
+        runtime, turn = self._runtime, event.turn
+        if not (turn.state(_Moved).thread_id or turn.earlier_tries) or self._goes_on(turn.id):
+            return
+        for entry in self._opened_by({turn.id, *turn.earlier_tries}):
+            session = runtime.sessions.get(entry.wake.conversation)
+            if event.outcome is not Outcome.DONE:
+                runtime.inbox.drop([entry], "the turn that opened its thread did not finish")
+            elif session and session.audience == turn.audience:
+                runtime.conversation(session).history.continue_from(
+                    runtime.conversation(turn.session).history
+                )
+        runtime.poke()
 
-    def slept(self, event: Slept) -> None:
-        if event.conversation.startswith(_PREFIX):
-            self._runtime.poke()
+    async def _open(self, turn: Turn, title: str) -> str:
+        runtime = self._runtime
+        try:
+            thread_id = await runtime.directory.open_thread(turn.chat_id, title, NOTICE_MARK + title)
+        except Refused as error:
+            raise CounselError(f"No thread could be opened. {error}. Carry on here.") from None
+        await runtime.audiences.learn(thread_id)
+        asked = next((wake for wake in reversed(turn.wakes) if wake.addressed), turn.wakes[-1])
+        wake = Wake(
+            _KEY + thread_id,
+            thread_id,
+            f"{title}\n{shorten(asked.text, 500)}",
+            Source.PERSON if asked.source is Source.APPROVAL else asked.source,
+            addressed=True,
+            user_id=asked.user_id,
+            conversation=runtime.sessions.open(SessionKind.CHAT, thread_id, thread_id).key,
+            origin=turn.audience.key,
+            meta={key: value for key, value in asked.meta.items() if key in ("user", "user_id", "is_owner")},
+            background=note(_GO_ON),
+            data={"opened_by_turn": turn.id},
+        )
+        with runtime.db.transaction():
+            runtime.submit(wake, "the agent moved its work to this thread")
+            runtime.delivery.notice(turn.chat_id, f"I continue in <#{thread_id}>.", silent=True)
+            if turn.askers:  # a mention makes them members of the thread
+                people = " ".join(f"<@{user_id}>" for user_id in turn.askers)
+                runtime.delivery.notice(thread_id, f"For {people}.", silent=True)
+        return thread_id
 
-    def make_room(self) -> None:
-        """For each thread that waits, the one that has been idle longest goes to sleep."""
-        awake = self._awake()
-        waiting = {key for key in self._runtime.inbox.conversations_waiting() if key.startswith(_PREFIX)}
-        excess = len(waiting | awake.keys()) - self._runtime.config.agent.max_awake_threads
-        idle = sorted(filter(_is_idle, awake.values()), key=lambda thread: thread.follower.idle_since)
-        for thread in idle[: max(0, excess)]:
-            thread.sleep_when_idle()
+    def _opened_by(self, turn_ids: set[int]) -> list[Entry]:
+        waiting = self._runtime.inbox.in_state(State.WAITING) if turn_ids else []
+        return [entry for entry in waiting if entry.wake.data.get("opened_by_turn") in turn_ids]
 
-    async def expire(self, key: str, _data: Json) -> None:
-        if key not in self._runtime.conversations:
-            History(self._runtime.db, key).forget()
-
-    def _awake(self) -> dict[str, Conversation]:
-        everything = self._runtime.conversations.items()
-        return {key: c for key, c in everything if key.startswith(_PREFIX) and (c.is_awake or c.turn)}
-
-
-def _is_idle(thread: Conversation) -> bool:
-    return not thread.is_busy
+    def _goes_on(self, turn_id: int) -> bool:
+        """Whether that turn is running, or will be tried again."""
+        sql = (
+            "SELECT 1 FROM turns WHERE id = ?1 AND outcome IS NULL UNION ALL SELECT 1 FROM deliveries"
+            " JOIN inbox ON id = inbox_id WHERE turn_id = ?1 AND state IN ('waiting', 'claimed')"
+        )
+        return bool(self._runtime.db.one(sql, turn_id))
 
 
 def setup(runtime: Runtime) -> None:
     threads = Threads(runtime)
-    runtime.plugs.conversation_for.add("threads", threads.assign, 50)
-    runtime.plugs.admission.add("threads", threads.admit, 90)
-    runtime.events.on(EntryChanged, threads.entry_changed)
+    runtime.tools.add(threads.open_thread, everyday=True, is_work=False)
+    runtime.plugs.admission.add("new thread", threads.hold, 16)
+    runtime.plugs.claude_hook("PreToolUse").add("moved to a thread", threads.before_tool, 20)
     runtime.events.on(TurnEnded, threads.turn_ended)
-    runtime.events.on(Slept, threads.slept)
-    runtime.timers.on(_EXPIRY, threads.expire)

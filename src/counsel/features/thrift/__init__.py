@@ -4,7 +4,7 @@ from functools import partial
 from pathlib import Path
 
 from counsel.features.thrift import report, trimming, warm_up
-from counsel.features.thrift.cache import EXPIRY, Cache
+from counsel.features.thrift.cache import Cache
 from counsel.features.thrift.idle_compaction import TIMER, IdleCompaction
 from counsel.features.thrift.instructions import Instructions
 from counsel.features.thrift.recap import Recap
@@ -23,7 +23,6 @@ def setup(runtime: Runtime) -> None:
     plugs.session_setup.add("cache lifetime", cache.choose_lifetime, 122)
     events.on(TurnStep, cache.on_step)
     events.on(TurnEnded, cache.on_turn_ended)
-    runtime.timers.on(EXPIRY, cache.expire, needs_discord=False)
 
     instructions = Instructions(runtime)
     plugs.session_setup.add("workspace instructions", instructions.add_to_prompt, 2)

@@ -7,15 +7,13 @@ from counsel.claude.spec import SessionSpec
 from counsel.config.credentials import ANTHROPIC_KEY
 from counsel.core import caching, clock
 from counsel.core.limits import DAY, KEEP_RECORDS
-from counsel.core.types import MAIN_CONVERSATION, Json
-from counsel.features.thrift import idle_compaction, instructions, recap
+from counsel.core.sessions import Session
 from counsel.runtime import cache_records
 from counsel.runtime.events import TurnEnded, TurnStep
 from counsel.runtime.runtime import Runtime
 from counsel.runtime.turn import Turn
 from counsel.shell.environment import cloud_of
 
-EXPIRY = "cache-record-expiry"
 _VARIABLE = "CLAUDE_CODE_PROMPT_CACHE_TTL"
 
 
@@ -32,14 +30,14 @@ class Cache:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
 
-    def choose_lifetime(self, spec: SessionSpec, conversation: str) -> None:
+    def choose_lifetime(self, spec: SessionSpec, session: Session) -> None:
         config = self._runtime.config
         if config.agent.cache != "auto":
             spec.env.setdefault(_VARIABLE, config.agent.cache)
         # A subscription gets an hour by itself, and a cloud provider may not offer it for the model.
         elif ANTHROPIC_KEY in config.secrets and not cloud_of(spec.env):
-            record = cache_records.load(self._runtime, conversation)
-            goes_on = record.returns or cache_records.is_talk(conversation)
+            record = cache_records.load(self._runtime, session.key)
+            goes_on = record.returns or session.is_chat
             spec.env.setdefault(_VARIABLE, "1h" if record.prefers_long and goes_on else "5m")
 
     def on_step(self, step: TurnStep) -> None:
@@ -58,14 +56,6 @@ class Cache:
 
     def on_turn_ended(self, event: TurnEnded) -> None:
         self._runtime.db.execute("DELETE FROM cache_days WHERE day < ?", (clock.now() - KEEP_RECORDS) // DAY)
-        if event.turn.conversation != MAIN_CONVERSATION:
-            self._runtime.timers.set(EXPIRY, event.turn.conversation, clock.now() + KEEP_RECORDS)
-
-    async def expire(self, conversation: str, _data: Json) -> None:
-        cache_records.save(self._runtime, conversation, None)
-        for key in (instructions.PINNED, recap.OWED, recap.FIRST_TURN):
-            self._runtime.db.put(key + conversation, None)
-        self._runtime.timers.cancel(idle_compaction.TIMER, conversation)
 
     def _count(self, turn: Turn, usage: claude.Usage, began: float) -> None:
         runtime, day = self._runtime, int(began // DAY)

@@ -4,8 +4,9 @@ import hashlib
 
 from counsel.claude.spec import SessionSpec
 from counsel.core import caching, clock
+from counsel.core.sessions import Session
 from counsel.core.sources import Source
-from counsel.core.types import MAIN_CONVERSATION, Json, Wake
+from counsel.core.types import Json, Wake
 from counsel.runtime import cache_records
 from counsel.runtime.events import EntryChanged, TurnEnded, TurnStarted
 from counsel.runtime.runtime import Runtime
@@ -26,24 +27,25 @@ class IdleCompaction:
         runtime, turn = self._runtime, event.turn
         if turn.by_terminal:
             return
-        conversation = runtime.conversation(turn.conversation)
+        conversation = runtime.conversation(turn.session)
         if turn.source is Source.IDLE_COMPACT and turn.wakes[0].data.get("was_asleep"):
             conversation.sleep_when_idle()
-        record, session = cache_records.load(runtime, turn.conversation), conversation.process.session
+        record, claude = cache_records.load(runtime, turn.conversation), conversation.process.claude
         has_worked = event.outcome is Outcome.DONE and not any(wake.is_command for wake in turn.wakes)
-        if session and has_worked and self._pays(turn.conversation, record):
-            data = {"prefix": _prefix_of(session.spec), "session": conversation.history.session_id}
+        if claude and has_worked and self._pays(turn.session, record):
+            data = {"prefix": _prefix_of(claude.spec), "session": conversation.history.session_id}
             runtime.timers.set(TIMER, turn.conversation, record.lapses_at - _AHEAD[record.lifetime], data)
         else:
             runtime.timers.cancel(TIMER, turn.conversation)
 
     async def fall_due(self, key: str, data: Json) -> None:
         runtime = self._runtime
-        conversation, record = runtime.conversation(key), cache_records.load(runtime, key)
+        if (session := runtime.sessions.get(key)) is None or runtime.sessions.is_outdated(session):
+            return
+        conversation, record = runtime.conversation(session), cache_records.load(runtime, key)
         wake = Wake(
             key=f"{TIMER}:{key}:{record.asked_at:.3f}",
-            # The one chat that is never a task's thread, where a turn would count as work on the task.
-            chat_id=runtime.config.agent.home_channel,
+            chat_id=session.chat_id,
             text="/compact",
             source=Source.IDLE_COMPACT,
             conversation=key,
@@ -55,10 +57,10 @@ class IdleCompaction:
         is_still_cheap = (
             record.is_warm(clock.now() + _TIME_TO_START)
             and conversation.history.session_id == data["session"]
-            and _prefix_of(runtime.prompts.spec(key)) == data["prefix"]
+            and _prefix_of(runtime.prompts.spec(session)) == data["prefix"]
         )
         # It must not wait behind a hold: by then it would pay for the whole history.
-        if is_quiet and is_still_cheap and self._pays(key, record) and runtime.wakes.admit(wake) is None:
+        if is_quiet and is_still_cheap and self._pays(session, record) and runtime.wakes.admit(wake) is None:
             self._submitted[key] = wake.key
             runtime.submit(wake, "the session is quiet, and its cache is about to lapse")
 
@@ -79,12 +81,13 @@ class IdleCompaction:
         found = (inbox.get(row["key"]) for row in self._runtime.db.all(sql, Source.IDLE_COMPACT.cause))
         inbox.drop(filter(None, found), "the agent was restarted")
 
-    def _pays(self, key: str, record: caching.Record) -> bool:
+    def _pays(self, session: Session, record: caching.Record) -> bool:
         runtime = self._runtime
         least = runtime.config.agent.idle_compact
-        if least is None or record.context < least or not cache_records.is_talk(key):
+        if least is None or record.context < least or not session.is_chat:
             return False
-        if not caching.is_likely_to_go_on(record, is_main=key == MAIN_CONVERSATION):
+        chat = runtime.audiences.chat(session.chat_id)
+        if not caching.is_likely_to_go_on(record, is_thread=bool(chat and chat.parent_id)):
             return False
         spared = caching.written(record.context - record.compacted_size, record.lifetime)
         cost = cache_records.price(runtime, record.model, caching.compaction_usage(record))

@@ -9,8 +9,10 @@ from dataclasses import dataclass
 from counsel.claude.events import Other
 from counsel.claude.spec import SessionSpec
 from counsel.core import clock
+from counsel.core.audiences import TEAM, may_read
 from counsel.core.envelope import note
 from counsel.core.limits import CONFIG_BYTES
+from counsel.core.sessions import Session
 from counsel.core.types import Wake
 from counsel.runtime import cache_records
 from counsel.runtime.events import TurnEnded, TurnStep
@@ -32,16 +34,16 @@ class Instructions:
         self._version: object = None
         self._text = ""
 
-    def add_to_prompt(self, spec: SessionSpec, conversation: str) -> None:
-        runtime = self._runtime
-        if runtime.config.agent.trust_workspace:  # Claude Code then loads it, with the workspace's settings
+    def add_to_prompt(self, spec: SessionSpec, session: Session) -> None:
+        runtime, conversation = self._runtime, session.key
+        if not self._is_for(session):
             return
         pinned = runtime.db.get(PINNED + conversation)
         is_warm = cache_records.load(runtime, conversation).is_warm(clock.now())
-        if pinned is None or not is_warm or not runtime.db.get(f"session:{conversation}"):
+        if pinned is None or not is_warm or not runtime.sessions.history(session).session_id:
             text = self._read()
             current = {"in_prompt": text, "known": text}
-            if pinned != current and cache_records.is_talk(conversation):
+            if pinned != current and session.is_chat:
                 runtime.db.put(PINNED + conversation, current)
         else:
             text = pinned["in_prompt"]
@@ -49,7 +51,7 @@ class Instructions:
 
     async def tell_of_change(self, turn: Turn, _wakes: Sequence[Wake]) -> list[str]:
         pinned, told = self._runtime.db.get(PINNED + turn.conversation), turn.state(_Told)
-        if pinned is None or turn.by_terminal or self._runtime.config.agent.trust_workspace:
+        if pinned is None or turn.by_terminal or not self._is_for(turn.session):
             return []
         if (text := self._read()) == (pinned["known"] if told.text is None else told.text):
             return []
@@ -65,6 +67,11 @@ class Instructions:
         key, text = PINNED + event.turn.conversation, event.turn.state(_Told).text
         if text is not None and event.outcome is Outcome.DONE and (pinned := self._runtime.db.get(key)):
             self._runtime.db.put(key, {**pinned, "known": text})
+
+    def _is_for(self, session: Session) -> bool:
+        """With `trust_workspace`, Claude Code loads the file itself, but only in the team's workspace."""
+        is_loaded = self._runtime.config.agent.trust_workspace and session.audience == TEAM
+        return may_read(session.audience, TEAM) and not is_loaded
 
     def _read(self) -> str:
         """Every message comes this way, and checking where a path leads takes longer than a stat."""

@@ -1,4 +1,6 @@
-"""After an idle compaction, gives the model the last exchanges word for word, whatever its summary kept."""
+"""Gives the model a chat's last exchanges word for word: after an idle compaction, whatever its summary
+kept, and in the first session that a chat has had to itself.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,10 +8,10 @@ from dataclasses import dataclass
 from counsel.core.envelope import shorten, tag
 from counsel.core.sources import Source
 from counsel.core.types import NOTICE_MARK, Wake
-from counsel.runtime import cache_records
 from counsel.runtime.events import TurnEnded
 from counsel.runtime.runtime import Runtime
 from counsel.runtime.turn import Outcome, Turn
+from counsel.runtime.upgrade import LAST_SHARED_TURN
 
 OWED = "recap_owed:"
 FIRST_TURN = "session_began_with:"
@@ -29,37 +31,49 @@ class Recap:
 
     def on_turn_ended(self, event: TurnEnded) -> None:
         turn = event.turn
-        if turn.is_fresh_session and cache_records.is_talk(turn.conversation):
+        if turn.is_fresh_session and turn.session.is_chat:
             self._runtime.db.put(FIRST_TURN + turn.conversation, turn.id)  # what came before must stay out
         is_compaction = turn.source is Source.IDLE_COMPACT
         if event.outcome is Outcome.DONE and (is_compaction or turn.state(_Given).is_given):
             self._runtime.db.put(OWED + turn.conversation, turn.id if is_compaction else None)
 
     async def provide(self, turn: Turn, _wakes: Sequence[Wake]) -> list[str]:
-        compacted_in, given = self._runtime.db.get(OWED + turn.conversation), turn.state(_Given)
-        if compacted_in is None or given.is_given or turn.by_terminal:
+        db, given = self._runtime.db, turn.state(_Given)
+        compacted_in = db.get(OWED + turn.conversation)
+        if given.is_given or turn.by_terminal or not (compacted_in or turn.is_fresh_session):
             return []
         given.is_given = True
-        if turn.is_fresh_session or not (lines := self._lines(turn.conversation, compacted_in)):
-            return []
-        about = "the last exchanges before your context was compacted; they are answered already"
-        return [tag("counsel-earlier", "\n".join(["", *lines, ""]), {"about": about})]
+        if turn.is_fresh_session:
+            lines, when = self._from_the_shared_session(turn), "this chat got a session of its own"
+        else:
+            span = db.get(FIRST_TURN + turn.conversation, 0), compacted_in
+            lines = self._lines("conversation = ? AND id BETWEEN ? AND ?", turn.conversation, *span)
+            when = "your context was compacted"
+        about = f"the last exchanges before {when}; they are answered already"
+        return [tag("counsel-earlier", "\n".join(["", *lines, ""]), {"about": about})] if lines else []
 
-    def _lines(self, conversation: str, before_turn: int) -> list[str]:
+    def _from_the_shared_session(self, turn: Turn) -> list[str]:
+        """Nothing once the chat has had an answer since, so that `new` starts afresh."""
+        db, last = self._runtime.db, self._runtime.db.get(LAST_SHARED_TURN)
+        sql = "SELECT 1 FROM turns WHERE chat_id = ? AND id > ? AND outcome = 'done' AND conversation = ?"
+        if not (last and turn.session.is_chat) or db.one(sql, turn.chat_id, last, turn.conversation):
+            return []
+        return self._lines("chat_id = ? AND audience = ? AND id <= ?", turn.chat_id, turn.audience.key, last)
+
+    def _lines(self, condition: str, *parameters: object) -> list[str]:
         runtime, lines = self._runtime, []
-        first_turn = runtime.db.get(FIRST_TURN + conversation, 0)
         turns = runtime.db.all(
-            "SELECT id FROM turns WHERE conversation = ? AND cause = ? AND outcome = 'done'"
-            " AND id BETWEEN ? AND ? ORDER BY id DESC LIMIT ?",
-            *(conversation, Source.PERSON.cause, first_turn, before_turn, _TURNS),
+            f"SELECT id, chat_id FROM turns WHERE {condition} AND cause = ? AND outcome = 'done'"
+            " ORDER BY id DESC LIMIT ?",
+            *(*parameters, Source.PERSON.cause, _TURNS),
         )
-        for (turn_id,) in reversed(turns):
+        for turn_id, chat_id in reversed(turns):
             sql = "SELECT key FROM inbox JOIN deliveries ON inbox_id = id WHERE turn_id = ? ORDER BY id"
             for entry in filter(None, (runtime.inbox.get(key) for (key,) in runtime.db.all(sql, turn_id))):
                 if (wake := entry.wake).source is Source.PERSON:
                     lines.append(f"{wake.meta.get('user', 'a person')} in {wake.chat_id}: {wake.text}")
             for chunk in runtime.outbox.of_turns({turn_id}):
-                if not (text := chunk.body["content"]).startswith(NOTICE_MARK):
+                if chunk.chat_id == chat_id and not (text := chunk.body["content"]).startswith(NOTICE_MARK):
                     lines.append(f"you in {chunk.chat_id}: {text}")
         # One to a line, so that nobody's text can pass for another's.
         return [shorten(" ".join(line.split()), _LONGEST_LINE) for line in lines[-_MOST_LINES:]]

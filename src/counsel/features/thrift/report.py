@@ -5,10 +5,10 @@ from typing import TypedDict
 
 from counsel.config.keys.thrift import IDLE_COMPACT_TOKENS
 from counsel.core import caching, clock
+from counsel.core.audiences import TEAM, Audience, may_read
 from counsel.core.costs import dollars
 from counsel.core.limits import DAY
 from counsel.core.sources import Source
-from counsel.core.types import MAIN_CONVERSATION
 from counsel.runtime import cache_records
 from counsel.runtime.runtime import Runtime
 
@@ -22,7 +22,7 @@ _CHEAPER_MODEL = "sonnet", "claude-sonnet-5"
 class Savings(TypedDict):
     cache_hit_rate: float | None  # the share of input tokens that came from the cache
     cache_lifetime_seconds: int | None
-    context_tokens: int | None  # of the main conversation
+    context_tokens: int | None  # of the home channel's conversation
     best_saving: str | None
     best_saving_usd: float | None  # in a week
     long_waits: int
@@ -31,11 +31,12 @@ class Savings(TypedDict):
 
 def savings(runtime: Runtime) -> Savings:
     """Over the last seven days."""
-    since, record = clock.now() - _DAYS * DAY, cache_records.load(runtime, MAIN_CONVERSATION)
+    home = runtime.sessions.for_chat(runtime.config.agent.home_channel)
+    since, record = clock.now() - _DAYS * DAY, cache_records.load(runtime, home.key)
     sql = "SELECT total(from_cache) / total(tokens) FROM cache_days WHERE day > ?"
     hit_rate, waits = runtime.db.value(sql, since // DAY), _long_waits(runtime, since)
     usd, advice = _best_saving(runtime, record, since) or (None, None)
-    has_session = not runtime.conversation().history.is_fresh
+    has_session = not runtime.sessions.history(home).is_fresh
     lines = []
     if hit_rate is not None:
         lasts = "an hour" if record.lifetime == caching.LONG else "five minutes"
@@ -77,10 +78,12 @@ def _from_schedules(runtime: Runtime, since: float) -> Iterator[tuple[float, str
     for schedule in listing.function() if listing else ():
         if not schedule["next"] or (schedule["if"] and schedule["session"] == "fresh"):
             continue
+        if not may_read(TEAM, Audience.from_key(schedule["audience"])):
+            continue
         usd, runs = runtime.db.all(
             "SELECT total(cost_usd), count(*) FROM turns WHERE started_at > ? AND cause = ? AND id IN"
             " (SELECT turn_id FROM deliveries JOIN inbox ON inbox.id = inbox_id WHERE key GLOB ?)",
-            *(since, Source.SCHEDULE.cause, f"schedule:{schedule['key']}:*"),
+            *(since, Source.SCHEDULE.cause, f"schedule:{schedule['id']}:*"),
         )[0]
         change = "`session: fresh`" if schedule["if"] else "an `if` command"
         if runs > 1:

@@ -1,6 +1,7 @@
 """Leaves out the parts of Claude Code that every request would pay for, and that serve no purpose here."""
 
 from counsel.claude.spec import SessionSpec
+from counsel.core.sessions import Session
 from counsel.runtime.runtime import Runtime
 
 _SWITCHES = {
@@ -13,7 +14,7 @@ _TOOLS = ("ListAgents", "ReportFindings")
 _SUBAGENTS = ("statusline-setup", "claude")
 
 
-def trim(runtime: Runtime, spec: SessionSpec, _conversation: str) -> None:
+def trim(runtime: Runtime, spec: SessionSpec, _session: Session) -> None:
     wanted = runtime.config.agent.extra_tools
     for name, variable in _SWITCHES.items():
         if name not in wanted:

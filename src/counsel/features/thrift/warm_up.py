@@ -17,6 +17,8 @@ def on_event(runtime: Runtime, event: GatewayEvent) -> None:
     unwritten = Message("", chat, event.data["user_id"], "", "", author_roles=roles)
     if route(unwritten, runtime.access.policy).action is not Action.WAKE:
         return
-    key = runtime.wakes.conversation_for(chat_id)
-    if runtime.wakes.admit(Wake("typing", chat_id, "", conversation=key)) is None:
-        runtime.conversation(key).warm_up()
+    if runtime.upgrade.is_due or runtime.audiences.known(chat_id) is None:
+        return
+    session = runtime.sessions.for_chat(chat_id)
+    if runtime.wakes.admit(Wake("typing", chat_id, "", conversation=session.key)) is None:
+        runtime.conversation(session).warm_up()

@@ -3,9 +3,12 @@
 import asyncio
 import os
 import re
+from dataclasses import replace
 from pathlib import Path
 
+from counsel.config.paths import AgentPaths
 from counsel.core import clock
+from counsel.core.audiences import HIDDEN
 from counsel.core.errors import CounselError
 from counsel.core.limits import DAY
 from counsel.core.log import log
@@ -30,25 +33,26 @@ class Worktrees:
     async def worktree(self, caller: Caller, repo: str, branch: str) -> str:
         """Get a git worktree and branch for this chat's work, so that no other chat shares your checkout.
         repo: a checkout's folder in your workspace. branch: a new name, or one to continue."""
-        config = self._runtime.config
         if not _BRANCH.fullmatch(branch):
             raise CounselError("Name the branch with up to 100 letters, digits and ._/+-, like fix/upload.")
-        repo = _inside(config.dirs.workspace, repo)
-        chat_id = caller.turn.chat_id if caller.turn else config.agent.home_channel
+        repo = _inside(self._runtime.config.for_audience(caller.audience).dirs, repo)
         # No branch has a ~ in its name, so no two share a folder.
-        worktree = Worktree(self._runtime, repo, branch, f"worktrees/{repo}/{branch.replace('/', '~')}")
+        worktree = Worktree(
+            self._runtime, caller.session, repo, branch, f"worktrees/{repo}/{branch.replace('/', '~')}"
+        )
         async with self._one_at_a_time:
-            self._require_room(branch, chat_id)
+            self._require_room(branch, caller)
             origin, start = await worktree.add()
-            self._branches.open(branch, repo, chat_id, worktree.folder, origin)
+            self._branches.open(branch, repo, caller.chat_id, worktree.folder, origin, caller.audience)
         return f"Work in {worktree.path}\nIt is on the branch {branch}. {start}"
 
-    async def worktree_remove(self, branch: str) -> str:
+    async def worktree_remove(self, caller: Caller, branch: str) -> str:
         """Remove the worktree of a branch whose work is over. It is kept if it holds anything unpushed."""
-        if all(found.state == "removed" for found in self._branches.named(branch)):
-            names = ", ".join(found.name for found in self._branches.with_worktree()) or "none"
+        own = self._of_audience(caller)
+        if not (named := [found for found in own if found.name == branch]):
+            names = ", ".join(found.name for found in own) or "none"
             raise CounselError(f"No worktree has that branch. Yours are: {names}.")
-        for found in self._branches.named(branch):
+        for found in named:
             if reason := await self._remove(found):
                 raise CounselError(f"The worktree was kept: {reason}. Push or discard that first.")
         return "Removed."
@@ -72,8 +76,11 @@ class Worktrees:
             if branch.state == "closed":
                 self._runtime.timers.set(CLEANUP_TIMER, branch.name, clock.now())
 
-    def _require_room(self, branch: str, chat_id: str) -> None:
-        existing = self._branches.with_worktree()
+    def _of_audience(self, caller: Caller) -> list[Branch]:
+        return [found for found in self._branches.with_worktree() if found.audience == caller.audience]
+
+    def _require_room(self, branch: str, caller: Caller) -> None:
+        existing, chat_id = self._of_audience(caller), caller.chat_id
         for other in existing:
             if other.name == branch and other.state == "open" and other.chat_id != chat_id:
                 raise CounselError(f"The chat {other.chat_id} works on {branch}. Choose another name.")
@@ -94,16 +101,23 @@ class Worktrees:
         async with self._one_at_a_time:
             if branch.state == "removed" or branch not in self._branches.named(branch.name):
                 return None  # it was removed or taken up again meanwhile
-            reason = await Worktree(self._runtime, branch.repo, branch.name, branch.folder).remove()
+            # Its chat may have changed sides since.
+            session = replace(self._runtime.sessions.for_chat(branch.chat_id), audience=branch.audience)
+            reason = await Worktree(self._runtime, session, branch.repo, branch.name, branch.folder).remove()
             if reason is None:
                 self._branches.mark_removed(branch)
-                log("worktree", f"Removed the worktree of {branch.name}", chat_id=branch.chat_id)
+                log(
+                    "worktree",
+                    f"Removed the worktree of {HIDDEN if branch.audience.is_private else branch.name}",
+                    chat_id=branch.chat_id,
+                )
             return reason
 
 
-def _inside(workspace: Path, repo: str) -> str:
-    """The folder as a path from the workspace."""
-    path = Path(os.path.normpath(workspace / repo.strip()))
+def _inside(dirs: AgentPaths, repo: str) -> str:
+    """The folder as a path from the workspace, or from the team's."""
+    path = Path(os.path.normpath(dirs.workspace / repo.strip()))
+    workspace = dirs.team.workspace if dirs.team.workspace in path.parents else dirs.workspace
     if workspace not in path.parents or not repo.isprintable() or len(repo) > 1000:
         raise CounselError("Give repo as the folder of a checkout in your workspace, like app.")
     return str(path.relative_to(workspace))

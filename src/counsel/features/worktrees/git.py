@@ -5,15 +5,21 @@ from dataclasses import dataclass
 
 from counsel.core.envelope import shorten
 from counsel.core.errors import CounselError
-from counsel.core.types import MAIN_CONVERSATION
+from counsel.core.sessions import Session
+from counsel.runtime.commands import run_command
 from counsel.runtime.runtime import Runtime
 from counsel.shell import client
 
 _MOST_SECONDS = 120
 _UNPUSHED = 3
 
-# Each script gets the checkout, the branch and the worktree as $1, $2 and $3.
+# Each script gets the checkout, the branch and the worktree as $1, $2 and $3. In a private chat, $4 is the
+# team's checkout of that name, which is read-only there.
 _ADD = """
+if [ ! -e "$1" ] && [ -n "$4" ] && [ -e "$4/.git" ]; then
+    git clone --quiet --no-local "$4" "./$1" || exit 1
+    url=$(git -C "$4" remote get-url origin 2>/dev/null) && git -C "./$1" remote set-url origin "$url"
+fi
 [ -e "$1/.git" ] || { echo "$1 is not a checkout in your workspace" >&2; exit 1; }
 echo "$(git -C "./$1" remote get-url origin 2>/dev/null)"
 [ -e "$3/.git" ] && { echo "It was there already."; exit 0; }
@@ -46,13 +52,14 @@ git -C "./$1" branch --quiet -D "$2" || true
 @dataclass(frozen=True)
 class Worktree:
     runtime: Runtime
+    session: Session  # in whose shell it is
     repo: str
     branch: str
     folder: str
 
     @property
     def path(self) -> str:
-        return str(self.runtime.config.dirs.workspace / self.folder)
+        return str(self.runtime.config.for_audience(self.session.audience).dirs.workspace / self.folder)
 
     async def add(self) -> tuple[str, str]:
         """Returns the address of `origin`, if there is one, and what it starts from, in words."""
@@ -70,15 +77,16 @@ class Worktree:
         return _words(finished.stdout if finished.code == _UNPUSHED else finished.stderr) or "git failed"
 
     async def _run(self, script: str) -> client.Finished:
-        command = ["/bin/sh", "-c", script, "sh", self.repo, self.branch, self.path]
-        # The fetch needs what Claude's own commands have: the proxy, and the stand-ins for credentials.
-        config, spec = self.runtime.config, self.runtime.prompts.spec(MAIN_CONVERSATION)
-        spec.meter = None  # a hook of the checkout must not be able to spend
-        job = client.command_job(config, command, spec.env | {"GIT_TERMINAL_PROMPT": "0"})
-        port = spec.new_port() if spec.new_port else None
+        audience = self.session.audience
+        teams = (
+            self.runtime.config.dirs.workspace / self.repo
+            if audience.is_private and not audience.is_guest
+            else ""
+        )
+        command = ["/bin/sh", "-c", script, "sh", self.repo, self.branch, self.path, str(teams)]
         try:
             async with asyncio.timeout(_MOST_SECONDS):
-                return await client.run(config, job, most=4096, port=port)
+                return await run_command(self.runtime, self.session, command, 4096)
         except TimeoutError:
             raise CounselError(f"git took more than {_MOST_SECONDS} seconds. Try again.") from None
 

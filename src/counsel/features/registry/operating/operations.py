@@ -10,6 +10,7 @@ from pydantic import Field
 
 from counsel.config.problems import suggest
 from counsel.config.values import Id, Section
+from counsel.core.audiences import HIDDEN
 from counsel.core.envelope import shorten
 from counsel.core.errors import CounselError
 from counsel.core.types import Json
@@ -119,9 +120,13 @@ class Operations:
         if kind.target == "message_id":
             message = await server.target(kind.target, params)
             basis = [message["content"], message.get("edited_timestamp")]
-            lines.append(
-                f"It cannot come back. {message['author']['username']} wrote: {shorten(basis[0], 300)}"
+            # The card and the log have other readers than that channel.
+            text = (
+                shorten(basis[0], 300)
+                if server.runtime.audiences.is_public(message["channel_id"])
+                else HIDDEN
             )
+            lines.append(f"It cannot come back. {message['author']['username']} wrote: {text}")
         elif kind.target:
             thing = await server.target(kind.target, params)
             touched = await snapshots.touched(server, thing, deleting=kind.deletes)

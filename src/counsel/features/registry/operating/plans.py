@@ -37,17 +37,22 @@ class Plans:
         proposal = await self._operations.propose(kind, params)
         if len(self.open()) >= limits.OPEN_PLANS:
             raise CounselError(f"{limits.OPEN_PLANS} plans wait for an owner already. Let those be answered.")
-        token, description, turn = secrets.token_hex(8), "\n".join(proposal.lines), caller.turn
+        token, description = secrets.token_hex(8), "\n".join(proposal.lines)
         with self._db.transaction():
             self._db.execute(
                 "INSERT INTO registry_plans VALUES (?, ?, ?, ?, ?, ?, 'open', NULL, ?, ?, ?)",
                 *(token, kind, json.dumps(params), why, description, _fingerprint(proposal)),
-                *(clock.now() + limits.PLAN_SECONDS, turn and turn.chat_id, turn and turn.conversation),
+                *(
+                    clock.now() + limits.PLAN_SECONDS,
+                    *((None, None) if caller.is_operator else (caller.chat_id, caller.session.key)),
+                ),
             )
             self._parts.audit.add(who, f"plan {token}: {description}", why, "waits for an owner")
             self._show(token, description, why, proposal.attachment, caller)
         then = (
-            "You are woken with the answer; end your turn. Then call apply." if turn else "Then call apply."
+            "Then call apply."
+            if caller.is_operator
+            else "You are woken with the answer; end your turn. Then call apply."
         )
         return {
             "token": token,

@@ -5,8 +5,9 @@ import json
 from pathlib import Path
 from typing import Any
 
+from counsel.core.audiences import HIDDEN, TEAM, may_read
 from counsel.core.errors import CounselError
-from counsel.core.types import Json
+from counsel.core.types import ChatKind, Json
 from counsel.features.registry.definitions.entries import SECTIONS
 from counsel.features.registry.definitions.fields import Mode, parse
 from counsel.features.registry.editing import drafts
@@ -51,8 +52,9 @@ class Tools:
         guide = Path(__file__).parents[1].joinpath("guide.md").read_text("utf-8")
         return guide.replace("$KINDS", kinds).replace("$RECIPES", ", ".join(drafts.RECIPES))
 
-    def registry_read(self, what: What = "list", key: str = "", limit: int = 50) -> Any:
+    def registry_read(self, caller: Caller, what: What = "list", key: str = "", limit: int = 50) -> Any:
         """Read the registry. show and history need `key`, and the others take it as a filter."""
+        caller.require_listed()
         return self._reading.read(what, key, min(limit, 500))
 
     async def registry_save(
@@ -76,6 +78,7 @@ class Tools:
         params: Json = {name: value for name, value in listed if value}
         if sum(map(bool, (params, recipe, rollback))) != 1:
             raise CounselError("Give one of these: entries to save or delete, a recipe, or a rollback.")
+        self._require_to_leave(caller)
         if recipe:
             params, why = drafts.recipe(recipe).data, why or f"the recipe {recipe}"
         elif rollback:
@@ -103,7 +106,8 @@ class Tools:
 
         dry_run: only show what it would do; `values` then stands in for any name, like {"form.topic": "x"}.
         """
-        here = caller.turn.chat_id if caller.turn and caller.turn.chat_kind.is_on_discord else None
+        caller.require_listed()
+        here = None if ChatKind.is_local(caller.chat_id) else caller.chat_id
         channel_id = channel_id or here or self._parts.runtime.config.agent.home_channel
         params = drafts.plain(
             {"action": action, "channel_id": channel_id, "user_id": user_id, "args": args or {}}
@@ -117,12 +121,17 @@ class Tools:
         if dangers:
             again = f'plan("registry_run", {json.dumps(params)})'
             raise CounselError(f"This needs an owner, since {'; '.join(dangers)}. Call {again}.")
+        self._require_to_leave(caller)
         return await self._operations.run(ops, state, self._who(caller), why)
 
-    async def guild_snapshot(self, save: bool = False) -> Json:
+    async def guild_snapshot(self, caller: Caller, save: bool = False) -> Json:
         """The server's channels, roles and permissions, with their ids. save: also store them, to restore."""
-        server = Server(self._parts.runtime)
-        found = await describe_server(server)
+        caller.require_listed()
+        runtime = self._parts.runtime
+        found = await describe_server(server := Server(runtime))
+        for channel in found["channels"]:
+            if "topic" in channel and not may_read(caller.audience, runtime.audiences.of(channel["id"])):
+                channel["topic"] = HIDDEN
         if save:
             things = [*(await server.roles()).values(), *(await server.channels()).values()]
             found["snapshot_id"] = self._parts.snapshots.add("nothing: the whole server", things)
@@ -130,6 +139,7 @@ class Tools:
 
     async def guild_change(self, caller: Caller, kind: str, params: Json, why: str = "") -> Json:
         """Do one action kind now, such as channel_create or role_edit. A destructive one needs `plan`."""
+        self._require_to_leave(caller)
         return await self._operations.change(kind, drafts.plain(params), self._who(caller), why) or {
             "done": kind
         }
@@ -139,11 +149,21 @@ class Tools:
 
         kind: an action kind such as channel_delete, or snapshot_restore, registry_save or registry_run.
         """
+        self._require_to_leave(caller)
         return await self._plans.make(kind, params, caller, self._who(caller), why)
 
     async def apply(self, caller: Caller, token: str) -> Json:
         """Carry out a plan that an owner has confirmed. A token works once."""
+        caller.require_listed()
         return await self._plans.apply(token, self._who(caller))
+
+    def _require_to_leave(self, caller: Caller) -> None:
+        """The registry and its log are the team's, so every argument of a change leaves a private chat."""
+        tool, arguments = caller.call
+        text = json.dumps(arguments, indent=1, ensure_ascii=False)
+        self._parts.runtime.sharing.require(
+            caller, TEAM, f"call `{tool}` with this, which the team can read", text
+        )
 
     def _who(self, caller: Caller) -> str:
         if caller.is_operator:

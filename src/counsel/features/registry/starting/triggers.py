@@ -1,7 +1,8 @@
 """Starts actions from what members do.
 
 What a bot does starts nothing, so flows cannot feed each other by messages, reactions or threads.
-A changed role has no author, so there a chain is counted and ended.
+A changed role has no author, so there a chain is counted and ended. What is written in a private chat
+starts nothing either, since a flow could carry it anywhere.
 """
 
 from collections import defaultdict
@@ -9,6 +10,7 @@ from collections.abc import Iterable
 
 from counsel.chat import permissions
 from counsel.core import clock
+from counsel.core.audiences import TEAM, may_read
 from counsel.core.limits import KEEP_RECORDS
 from counsel.core.types import Json
 from counsel.features.registry import limits
@@ -79,6 +81,7 @@ class Triggers:
             message.is_bot
             or message.chat.server_id != runtime.config.team.server
             or not self._listens(["message"])
+            or not may_read(TEAM, runtime.audiences.of(message.chat.id))
         ):
             return
         chat, text, sent = message.chat, message.raw.get("content") or "", clock.time_of(message.id)
@@ -108,6 +111,8 @@ class Triggers:
         elif name in _REACTIONS and self._listens([_REACTIONS[name]]):
             runtime.jobs.background(self._reacted(_REACTIONS[name], data))
         elif name == "THREAD_CREATE" and data.get("newly_created") and self._listens(["thread"]):
+            if not may_read(TEAM, runtime.audiences.of(runtime.directory.remember(data).id)):
+                return
             found = self._listeners["thread"].find(data["name"], self._places(data["id"], data["parent_id"]))
             known = origins.of_channel(runtime, data["id"], data["name"]) | {
                 "channel.parent_id": data["parent_id"]

@@ -11,13 +11,14 @@ import claude_agent_sdk as sdk
 
 from counsel.claude.events import Event, Exited
 from counsel.claude.options import build_job, build_options
-from counsel.claude.spec import Callbacks, SessionSpec
+from counsel.claude.spec import Callbacks, Resume, SessionSpec
 from counsel.claude.translate import Translator
 from counsel.claude.transport import ShellTransport
 from counsel.config.load import Config
 from counsel.core.faults import Fault, Kind
 from counsel.core.log import log
 from counsel.core.types import Json
+from counsel.shell import client
 from counsel.shell.client import KILLED
 
 
@@ -29,7 +30,7 @@ class TranscriptMissing(StartFailed):
     pass
 
 
-class Session:
+class Claude:
     def __init__(self, config: Config, spec: SessionSpec, callbacks: Callbacks, folder: Path) -> None:
         self.spec = spec
         self._stderr: deque[str] = deque(maxlen=5)
@@ -40,11 +41,11 @@ class Session:
         self._transport = ShellTransport(config, self._on_stderr, callbacks.limit_reached)
         self._client = sdk.ClaudeSDKClient(build_options(spec, callbacks), self._transport)
 
-    async def start(self, resume: str | None, resume_at: str | None = None) -> None:
-        """With `resume_at`, the id of one of the model's messages, all that followed it is left out."""
-        self._transport.job = build_job(self._config, self.spec, self._folder, resume, resume_at)
+    async def start(self, resume: Resume) -> None:
+        self._transport.job = build_job(self._config, self.spec, self._folder, resume)
         self._transport.port = self.spec.new_port() if self.spec.new_port else None
         try:
+            await client.pass_on_sign_in(self._config)
             await self._client.connect()
         except Exception as error:  # the SDK raises a bare Exception on a timeout
             await self.close(force=True)
@@ -111,4 +112,5 @@ class Session:
 
     def _on_stderr(self, line: str) -> None:
         self._stderr.append(line[:500])
-        log("claude", line[:2000], logging.DEBUG)
+        if not self._config.audience.is_private:
+            log("claude", line[:2000], logging.DEBUG)

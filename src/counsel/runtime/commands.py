@@ -1,0 +1,15 @@
+"""Runs a command of Counsel's own in a session's shell, with what the model's commands have there."""
+
+from collections.abc import Sequence
+
+from counsel.core.sessions import Session
+from counsel.runtime.runtime import Runtime
+from counsel.shell import client
+
+
+async def run_command(runtime: Runtime, session: Session, argv: Sequence[str], most: int) -> client.Finished:
+    """It gets the proxy and the placeholders for credentials, but cannot spend. `most` bounds its output."""
+    config, spec = runtime.config.for_audience(session.audience), runtime.prompts.spec(session)
+    spec.meter = None
+    job = client.command_job(config, list(argv), spec.env | {"GIT_TERMINAL_PROMPT": "0"})
+    return await client.run(config, job, most=most, port=spec.new_port() if spec.new_port else None)

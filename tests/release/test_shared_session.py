@@ -1,0 +1,88 @@
+"""Counsel 0.2.0 itself serves some chats from its one session, and today's launcher takes over."""
+
+import subprocess
+import sys
+import sysconfig
+import tarfile
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+
+from counsel.testing import reply, say, until, use
+
+pytestmark = pytest.mark.integration
+
+RELEASE = "0f8cac7e9dfd6680e589a5ab126aa2131c0d45f5"
+
+
+@pytest.fixture(scope="module")
+def old_python(tmp_path_factory):
+    """It has that release's source, and today's libraries."""
+    folder = tmp_path_factory.mktemp("release")
+    script = f'git archive {RELEASE} | tar -xC "$0"; "$1" -m venv --without-pip "$0/venv"'
+    subprocess.run(["sh", "-ec", script, folder, sys.executable], cwd=Path(__file__).parents[2], check=True)
+    [packages] = folder.glob("venv/lib/*/site-packages")
+    (packages / "old.pth").write_text(f"{folder}/src\n{sysconfig.get_path('purelib')}\n")
+    return folder / "venv/bin/python"
+
+
+@pytest.fixture
+def as_released(team, old_python):
+    @contextmanager
+    def run(agent):
+        command = [old_python, "-c", "from counsel.agent.main import main; main()", agent.name]
+        with subprocess.Popen(command, env=team.env) as launcher:
+            try:
+                until(lambda: '"state": "asleep"' in team.ctl("status", "--json").stdout)
+                yield
+                agent.wait_idle()
+            finally:
+                launcher.terminate()
+
+    return run
+
+
+def test_a_session_that_served_only_the_team_goes_on_as_the_home_channels(team, as_released):
+    alpha = team.add("alpha")
+    with as_released(alpha):
+        alpha.ask("The word is quince.")
+    alpha.start().ask("Still there?")
+    assert (
+        "quince" in alpha.model.requests[-1].text and "counsel-earlier" not in alpha.model.requests[-1].text
+    )
+
+
+def test_a_mixed_session_is_put_away_and_each_chat_starts_with_its_own_last_exchanges(
+    team, discord, as_released
+):
+    ann = discord.add_person("ann")
+    alpha, dm = team.add("alpha", allow={"users": [ann]}), discord.dm("alpha", ann)
+    with as_released(alpha):
+        alpha.ask("The team's word is medlar.")
+        reminder = use("schedule_create", prompt="Remind her of quince", after="1d", key="hers")
+        alpha.model.will(reminder, use("remember", text="Ann asked for a reminder"), reply("Noted."), say(""))
+        discord.say(dm, "My word is quince.", by=ann)
+        discord.wait_for("Noted.", dm)
+        alpha.wait_idle()
+        discord.command(alpha.channel, "alpha", "pause").acknowledged()
+        discord.say(dm, "This one waits.", by=ann)
+        discord.wait_for("I was paused", dm)
+
+    alpha.start().control("unpause")
+    hers = alpha.model.wait_for("This one waits.").text
+    assert "My word is quince." in hers and "medlar" not in hers
+    alpha.wait_idle()
+    first, search = alpha.model.count, f"grep -rahi 'q[u]ince' {team.paths.state}"
+    alpha.model.will(
+        use("Bash", command=search), use("schedule_list"), use("recall", query="word"), say("Done.")
+    )
+    alpha.ask("Look around.")
+    assert "medlar" in alpha.model.requests[first].text and "quince" not in alpha.model.requests[-1].text
+
+    [archive] = alpha.dirs.old_transcripts.iterdir()
+    with tarfile.open(archive) as kept:
+        whole = b"".join(kept.extractfile(member).read() for member in kept if member.isfile())
+    assert b"My word is quince." in whole and b"medlar" in whole
+    assert [(found["key"], found["audience"]) for found in alpha.control("schedules")] == [("hers", dm)]
+    assert "written in a private chat: m" in team.ctl("doctor", "alpha").stdout
