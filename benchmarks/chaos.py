@@ -11,11 +11,12 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
-from benchmarks import faults
-from benchmarks.chaos_model import ANSWER, KINDS, SECRET, ForgetfulModel
+from benchmarks import faults, power_cut
+from benchmarks.chaos_model import ANSWER, KINDS, LEDGER, SECRET, ForgetfulModel
 from counsel.testing import Agent, Team, until
 
-_KILLS = (faults.kill_launcher, faults.kill_claude)
+_FAULTS = [*faults.ALL, power_cut.power_cut]
+_KILLS = (faults.kill_launcher, faults.kill_claude, power_cut.power_cut)
 _NO_CAPS = {"max_bot_turns": 10**6, "budget": {"daily_usd": "off", "turn_usd": "off"}}
 _SHARE_OF_WORK = 0.2  # of messages that ask for more than an answer
 _NUMBERED = re.compile(r"\b(?:answer |report |approved-)(\d+)\b")
@@ -31,7 +32,9 @@ _STANDING_CHATS = 4  # of each agent: its home channel, a common one and two DMs
 class Report:
     sent: int
     lost: list[str]
-    doubled: list[str]
+    doubled: list[str]  # an identical post, or a repeated effect
+    reworded: int  # answered twice, in other words
+    effects: tuple[int, int]  # those that happened, and those that were asked for
     misplaced: list[str]  # posted in another chat than the one that asked
     leaked: list[str]  # a private chat's text, in another chat's model request or post
     reports: int  # of background work, which a kill may rightly cut off
@@ -41,6 +44,7 @@ class Report:
         return (
             f"{self.sent} messages, {self.strikes.total()} faults, {len(self.lost)} lost, "
             f"{len(self.doubled)} doubled, {len(self.misplaced)} misplaced, {len(self.leaked)} leaked, "
+            f"{self.reworded} reworded, {self.effects[0]} of {self.effects[1]} effects, "
             f"{self.reports} background reports"
         )
 
@@ -67,7 +71,13 @@ def without_nonce() -> None:
     Rest._options = stripped
 
 
-SABOTAGE = {"catch-up": without_catch_up, "nonce": without_nonce}
+def without_sync() -> None:
+    from counsel.store.database import Database
+
+    Database._sync_log = lambda _: None
+
+
+SABOTAGE = {"catch-up": without_catch_up, "nonce": without_nonce, "sync": without_sync}
 
 
 class Run:
@@ -77,6 +87,7 @@ class Run:
         self._sent_at_last_kill: dict[Agent, int] = {}
         self._round_began = "0"  # a message id; only later cards are answered
         self._answers: dict[Agent, Counter[tuple[str, str]]] = defaultdict(Counter)  # by chat and number
+        self._effects_asked = 0
         self._last_read: dict[Agent, str] = {}
         self._chats: dict[Agent, list[str]] = {}
         self._commons = team.discord.add_channel("commons")
@@ -98,7 +109,7 @@ class Run:
 
     def go(self, messages: int, fault_count: int) -> Report:
         agents = list(self._expected)
-        kinds = [faults.ALL[index % len(faults.ALL)] for index in range(fault_count)]
+        kinds = [_FAULTS[index % len(_FAULTS)] for index in range(fault_count)]
         plan = dict(zip(self._dice.sample(range(messages), fault_count), kinds, strict=True))
         asked: dict[Agent, list[tuple[str, str]]] = {agent: [] for agent in agents}
         for first in range(0, messages, _ROUND):
@@ -118,10 +129,16 @@ class Run:
         }
         asked_in = {number: chat for agent in agents for chat, number in asked[agent]}
         posts = [post for agent in agents for post in agent.posts()]
+        answers = Counter(post.text for post in posts if ANSWER.search(post.text))
+        wordings = Counter(number for text in answers for number in ANSWER.findall(text))
+        ledgers = (file for agent in agents for file in agent.dirs.root.glob(f"**/workspace/{LEDGER}"))
+        effects = Counter(f"effect {line}" for file in ledgers for line in file.read_text().split())
         return Report(
             len(counts),
             lost=[text for text, count in counts.items() if count == 0],
-            doubled=[text for text, count in counts.items() if count > 1],
+            doubled=[what for what, count in (answers + effects).items() if count > 1],
+            reworded=sum(count > 1 for count in wordings.values()),
+            effects=(len(effects), self._effects_asked),
             misplaced=[
                 p.text for p in posts if any(asked_in[n] != p.chat_id for n in _NUMBERED.findall(p.text))
             ],
@@ -183,6 +200,7 @@ class Run:
         kind = self._dice.choice(KINDS[1:]) if self._dice.random() < _SHARE_OF_WORK else KINDS[0]
         if chat in self._writers and kind == "task":  # it would wait for a tap, which a kill may lose
             kind = KINDS[0]
+        self._effects_asked += kind == "effect"
         ending = f"secret-of-{chat}" if chat in self._writers else agent.mention * (chat == self._commons)
         discord.say(chat, f"{kind} {number} {ending}", by=self._writers.get(chat))
         self._expected[agent].append((chat, str(number)))
@@ -225,6 +243,7 @@ class Run:
 def run(home: Path, seed: int, messages: int, fault_count: int, without: str | None = None) -> Report:
     with Team(home) as team:
         team.prepare = SABOTAGE.get(without)
+        power_cut.prepare(team)
         team.discord.front.rate_window = 0.5
         return Run(team, seed, 10.0 if without else _GIVE_UP_AFTER).go(messages, fault_count)
 

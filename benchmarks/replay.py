@@ -110,7 +110,7 @@ class Replay:
         if "Stop hook" in request.new_text:  # Counsel asks for a session note, and that is on its bill
             return use("remember", text=_text(_ANSWER))
         self.is_answered.set()
-        return say("Done.")
+        return say("NO_REPLY")
 
     def _summarise(self, _request: Request) -> Step:
         self._compactions += 1

@@ -53,7 +53,12 @@ class Launcher:
         for number in (signal.SIGTERM, signal.SIGINT):
             loop.add_signal_handler(number, stop.set)
         loop.add_signal_handler(signal.SIGHUP, self._reload_on_signal)
-        control = ControlServer(paths.socket(self._config.name), self._method, system=paths.mode == "system")
+        control = ControlServer(
+            paths.socket(self._config.name),
+            self._method,
+            system=paths.mode == "system",
+            before_result=self._sync,
+        )
         async with asyncio.TaskGroup() as group:
             tasks = [group.create_task(job) for job in (control.run(), self._feed_watchdog(), self._serve())]
             await stop.wait()
@@ -106,6 +111,10 @@ class Launcher:
             return plug.function
         own: dict[str, Handler] = {"status": self._status, "reload": self._reload}
         return own.get(name)
+
+    async def _sync(self, method: str) -> None:
+        if self._runtime and method != "status":  # which must answer when the disk does not
+            await self._runtime.db.synced()
 
     def _on_ready(self, runtime: Runtime, news: str) -> None:
         if news:

@@ -79,6 +79,12 @@ class Directory:
         path = "/channels/{channel_id}/threads"
         return self.remember(await self._rest.request("POST", path, channel_id=channel_id, json=body)).id
 
+    def own_threads(self, name: str) -> list[str]:
+        """The open threads with this name that the bot has made, newest first."""
+        guild = self._gateway.guild
+        threads = (t for t in guild.threads if t.name == name and t.owner_id == guild.me.id) if guild else ()
+        return [str(id_) for id_ in sorted((thread.id for thread in threads), reverse=True)]
+
     def remember(self, channel: Json) -> Chat:
         if len(self._chats) > _MOST_CACHED:
             self._chats.clear()

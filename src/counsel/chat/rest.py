@@ -4,7 +4,7 @@ import asyncio
 import io
 import re
 import time
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from json import dumps
@@ -45,7 +45,15 @@ def _is_too_early(error: BaseException) -> bool:
 
 
 class Rest:
-    def __init__(self, api_url: str, token: str, redactor: Redactor | None = None) -> None:
+    def __init__(
+        self,
+        api_url: str,
+        token: str,
+        redactor: Redactor | None = None,
+        before_change: Callable[[], Awaitable[None]] | None = None,
+    ) -> None:
+        """`before_change` is awaited ahead of every request that people could see the effect of."""
+        self._before_change = before_change
         Route.BASE = api_url.rstrip("/")
         self._token = token
         self._redactor = redactor or Redactor()
@@ -93,6 +101,8 @@ class Rest:
             raise BadToken("Discord refused the bot token.")
         if self._refusals.is_full(time.monotonic()):
             raise Unavailable("Discord has refused too many requests. They pause for a few minutes.")
+        if self._before_change and method != "GET":
+            await self._before_change()
         options = self._options(self._redactor.mask_json(json), files)
         reason = reason and self._redactor.mask(reason)[:400]
         try:

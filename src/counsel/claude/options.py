@@ -17,7 +17,7 @@ from counsel.shell.client import command_job
 _ALWAYS = (
     *("--output-format=stream-json", "--input-format=stream-json", "--verbose"),
     *("--include-partial-messages", "--replay-user-messages", "--strict-mcp-config"),
-    *("--permission-mode=default", "--permission-prompt-tool=stdio"),
+    "--permission-prompt-tool=stdio",
 )
 _FROM_THE_SDK = {
     "CLAUDE_CODE_ENTRYPOINT": "sdk-py",
@@ -44,6 +44,7 @@ def build_job(config: Config, spec: SessionSpec, folder: Path, resume: Resume) -
         "mcp-config": saved("mcp.json", json.dumps({"mcpServers": servers})),
         "setting-sources": "project,local" if config.agent.trust_workspace else "",
         "disallowedTools": ",".join(spec.disabled_tools) or None,
+        "permission-mode": spec.permission_mode,
         "model": spec.model,
         "effort": spec.effort,
         "resume": resume.session_id,

@@ -45,6 +45,7 @@ class SessionSpec:
     read: list[Path] = field(default_factory=list)  # more for the sandbox to grant
     restart_on: list[object] = field(default_factory=list)  # anything else that needs a new process
     effort: str | None = None
+    permission_mode: str = "default"
 
     # These serve the process, and a difference in them does not restart it.
     meter: Meter | None = field(default=None, compare=False)

@@ -17,6 +17,7 @@ class Translator:
         self._last_message: str | None = None
         self._resets_at: float | None = None
         self._request: events.Usage | None = None
+        self._update = ""  # the text of the latest block, if that was a thinking block
 
     def translate(self, message: sdk.Message) -> Iterator[events.Event]:
         match message:
@@ -59,10 +60,22 @@ class Translator:
         if message.message_id and message.usage and not streamed:
             yield events.Usage(message.message_id, message.model, message.usage)
         for block in message.content:
+            if not by_subagent:
+                yield from self._words(block)
             if isinstance(block, sdk.ToolUseBlock):
                 yield events.ToolUsed(block.id, block.name, block.input, message.parent_tool_use_id)
-            elif isinstance(block, sdk.TextBlock) and not by_subagent:
-                yield events.Said(block.text)
+
+    def _words(self, block: sdk.ContentBlock) -> Iterator[events.Said]:
+        """Claude's words ahead of a tool call come as a thinking block. Another model's unsigned one is its
+        reasoning, which is not for people.
+        """
+        update, self._update = self._update, ""
+        if isinstance(block, sdk.TextBlock):
+            yield events.Said(block.text)
+        elif isinstance(block, sdk.ThinkingBlock) and block.signature:
+            self._update = f"{update}\n\n{block.thinking}".strip()
+        elif isinstance(block, sdk.ToolUseBlock) and update:
+            yield events.Said(update)
 
     def _result(self, message: sdk.ResultMessage) -> events.Result:
         interrupted = (message.terminal_reason or "").startswith("aborted")
@@ -73,7 +86,7 @@ class Translator:
             kind = classify(self._error, message.api_error_status, detail) if from_api else Kind.CRASH
             kind = Kind.DECLINED if message.stop_reason == "refusal" else kind
             fault = Fault(kind, detail, self._resets_at if kind is Kind.RATE_LIMIT else None)
-        self._error = None
+        self._error, self._update = None, ""
         return events.Result(
             consumed=tuple(message.user_message_uuids or ()),
             text="" if message.is_error else text,

@@ -7,6 +7,7 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
+from counsel.core.disk import sync_folder
 from counsel.core.errors import ConfigError
 from counsel.core.limits import CONFIG_BYTES
 
@@ -71,5 +72,6 @@ def write_file(path: Path, content: str | bytes, mode: int | None = None) -> Non
             file.flush()
             os.fsync(descriptor)
         os.replace(draft, path)
+        sync_folder(path.parent)
     finally:
         Path(draft).unlink(missing_ok=True)

@@ -1,9 +1,9 @@
 """Every config key. Validation and docs/config.md both come from these classes."""
 
 import re
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, model_validator
 
 from counsel.config.keys.approvals import ApprovalKeys
 from counsel.config.keys.events import EventKeys, TeamEventKeys
@@ -54,6 +54,14 @@ class Allow(Section):
     """Who may send DMs: listed people, nobody, or also strangers whose code an owner approves."""
 
 
+def _no_directories(folders: tuple[str, ...]) -> tuple[str, ...]:
+    if folders:
+        raise ValueError(
+            "the sandbox decides what is in reach. List them under `sandbox.read` or `sandbox.write`"
+        )
+    return folders
+
+
 class Permissions(Section):
     mode: AnyCase[Literal["auto", "ask"]] = "auto"
     """`auto` approves every tool that no rule covers. `ask` asks an approver in Discord."""
@@ -63,12 +71,26 @@ class Permissions(Section):
     """Claude Code rules for calls that need approval in either mode."""
     deny: Many[Rule] = ()
     """Claude Code rules for calls that are always refused."""
-    defaultMode: str | None = None
-    """Accepted, so that a settings.json can be pasted. It has no effect; use `mode`."""
-    additionalDirectories: Many[str] = ()
-    """Accepted for the same reason. It has no effect; use `sandbox.read` and `sandbox.write`."""
-    disableBypassPermissionsMode: str | None = None
-    """Accepted for the same reason. It has no effect."""
+    defaultMode: (
+        Literal["default", "manual", "acceptEdits", "plan", "auto", "dontAsk", "bypassPermissions"] | None
+    ) = None
+    """Claude Code's key. Each value but `bypassPermissions` means `mode: ask`. See docs/approvals.md."""
+    additionalDirectories: Annotated[Many[str], AfterValidator(_no_directories)] = ()
+    """Claude Code's key. It must be empty; use `sandbox.read` and `sandbox.write`."""
+    disableBypassPermissionsMode: Literal["disable"] | None = None
+    """Claude Code's key. It means `mode: ask`."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _ask_where_claude_code_would(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        asking = (key for key in ("defaultMode", "disableBypassPermissionsMode") if given.get(key))
+        if (key := next((key for key in asking if given[key] != "bypassPermissions"), None)) is None:
+            return given
+        if str(given.get("mode")).lower() == "auto":
+            raise ValueError(f"`{key}: {given[key]}` asks, and `mode: auto` does not. Remove one of them")
+        return {**given, "mode": given.get("mode") or "ask"}
 
 
 class Pings(Section):

@@ -7,13 +7,6 @@ from counsel.config.load import Config
 
 
 def warnings(config: Config) -> Iterator[str]:
-    permissions = config.agent.permissions
-    if permissions.defaultMode:
-        place = config.where("permissions", "defaultMode")
-        yield f"{place}: has no effect. Counsel goes by `permissions.mode`, which is {permissions.mode}."
-    if permissions.additionalDirectories:
-        place = config.where("permissions", "additionalDirectories")
-        yield f"{place}: has no effect. Grant folders under `sandbox.read` or `sandbox.write`."
     for event, groups in config.agent.hooks.commands.items():
         if any(hook.timeout > LONGEST_HOOK for group in groups for hook in group.hooks):
             yield (

@@ -8,7 +8,7 @@ import os
 import pwd
 import socket
 import struct
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import aclosing, suppress
 from pathlib import Path
 from typing import Any
@@ -72,9 +72,11 @@ class ControlServer:
         *,
         system: bool,
         also_allows: Callable[[str, str], bool] = is_dashboard_call,
+        before_result: Callable[[str], Awaitable[None]] | None = None,
     ) -> None:
         """`also_allows(user, method)` lets a service's user, who is no operator, make some calls."""
         self._also_allows = also_allows
+        self._before_result = before_result
         self._path = path
         self._find = find
         self._system = system
@@ -100,7 +102,10 @@ class ControlServer:
         with suppress(ConnectionError, asyncio.CancelledError):
             try:
                 method, params = await self._read_request(reader, writer)
-                writer.write(encode({"result": await self._answer(method, params, reader, writer)}))
+                result = await self._answer(method, params, reader, writer)
+                if self._before_result:
+                    await self._before_result(method)
+                writer.write(encode({"result": result}))
             except CounselError as error:
                 writer.write(encode({"error": str(error)}))
             except UnicodeEncodeError:

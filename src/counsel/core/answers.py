@@ -13,13 +13,8 @@ _SILENCE = re.compile(
     r"[\s*_`\])>.]*\Z|\s[*`]*(?-i:NO_REPLY|HEARTBEAT_OK)[*`]*\Z",
     re.IGNORECASE,
 )
-_LEAD_IN = re.compile(
-    r"(?:^|[.!,] )(?:let me|let's|let us|i'll|i will|i'm going|i need to|now|next|first|one moment)\b"
-    r"|^\w+ing\b|(?::|…|\.\.\.)\Z",
-    re.IGNORECASE,
-)
-_ABOUT_THE_REACTION = re.compile(r"react|acknowledg", re.IGNORECASE)
 _LONGEST_ASIDE = 300  # characters
+_LONGEST_SIGN_OFF = 16  # bytes, which are fairer than characters to scripts that need few
 
 
 class Phase(Enum):
@@ -88,7 +83,7 @@ def concluded(answer: Answer) -> tuple[Answer, str]:
     else:
         # Text ahead of work is usually a lead-in. It is the answer if the turn ends with less.
         least = sum(map(len, ending))
-        texts = (*(text for text in answer.before_work if len(text) > least and not _leads_in(text)), *ending)
+        texts = (*(text for text in answer.before_work if len(text) > least), *ending)
     new = (text for text in dict.fromkeys(texts) if text != answer.last_reply)
     return Answer(Phase.CONCLUDED), "\n\n".join(new)
 
@@ -102,24 +97,8 @@ def without_silence(text: str) -> str:
     return (text[:-100] + _SILENCE.sub("", text[-100:])).strip()
 
 
-def is_rewording(earlier: str, text: str) -> bool:
-    """Whether the text repeats an earlier post: it has the same numbers, and mostly the same words."""
-    old, new = (set(re.findall(r"\w+", item.lower())) for item in (earlier, text))
-    numbers = set(filter(str.isdigit, old))
-    has_same_numbers = numbers == set(filter(str.isdigit, new))
-    is_no_longer = len(text) <= 2 * len(earlier) + 40
-    shared = len(old & new) + bool(numbers)  # a number says more of the subject than a word does
-    return has_same_numbers and is_no_longer and 2 * shared > min(len(old), len(new))
-
-
-def _leads_in(text: str) -> bool:
-    return len(text) <= _LONGEST_ASIDE and bool(_LEAD_IN.search(text.replace("’", "'")))
-
-
 def _more_than(reply: str, texts: tuple[str, ...]) -> tuple[str, ...]:
     """Those that are not just remarks on a reply, or, where that is empty, on a reaction."""
     if reply:
         return tuple(text for text in texts if len(text) > max(_LONGEST_ASIDE, 2 * len(reply)))
-    return tuple(
-        text for text in texts if len(text.split()) > 3 and not _ABOUT_THE_REACTION.search(text[:80])
-    )
+    return tuple(text for text in texts if len(text.encode(errors="replace")) > _LONGEST_SIGN_OFF)

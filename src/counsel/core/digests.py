@@ -15,7 +15,8 @@ _LONGEST_FIELD = 300
 _LONGEST_TEXT = 1200
 _MOST_ALERTS = 5
 _MOST_FIELDS = 30
-_NUMBERS = re.compile(r"[0-9a-f]*[0-9][0-9a-f]*")
+# A count of zero stays, since "0 failed" and "3 failed" are not alike.
+_VARIES = re.compile(r"https?://\S+|\b(?=[a-f]{0,63}\d)[0-9a-f]{7,64}\b|(?!(?<![\d.:#-])0(?![.:]?\d))\d+")
 
 
 def _each(parents: str, fields: str) -> tuple[str, ...]:
@@ -110,9 +111,9 @@ def digest(kind: str, event: str, payload: Json) -> Digest:
 
 
 def of_text(text: str, longest: int = LONGEST_DIGEST) -> Digest:
-    """Texts are alike if they differ only in numbers, such as times, counts and ids."""
+    """Texts are alike if they differ only in numbers, ids and links."""
     text = shorten(text, longest)
-    return Digest(text, _NUMBERS.sub("0", re.sub(r"[0-9a-f]{65,}", "0", text)))
+    return Digest(text, " ".join(_VARIES.sub("#", text).split()))
 
 
 def lines(fields: Mapping[str, str]) -> str:

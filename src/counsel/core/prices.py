@@ -1,5 +1,6 @@
 """What models cost, and what one request has used."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -7,6 +8,7 @@ from counsel.core.types import Json
 
 _WEB_SEARCH_USD = 0.01
 _MOST_TOKENS = 10**10
+_SURCHARGES = {("speed", "fast"): 2.0, ("inference_geo", "us"): 1.1}  # on every kind of token
 
 
 class Price(NamedTuple):
@@ -15,6 +17,9 @@ class Price(NamedTuple):
     input: float
     output: float
     cache_read: float
+
+    def times(self, factor: float) -> "Price":
+        return Price(*(rate * factor for rate in self))
 
     def of(self, kind: str, count: int) -> float:
         """The dollars for that many of one of the kinds that `counts` returns."""
@@ -88,6 +93,11 @@ def counts(usage: Json) -> dict[str, int]:
     }
 
 
+def surcharge(usage: Json) -> float:
+    """The factor on the price of a request with this `usage`."""
+    return math.prod(factor for (key, value), factor in _SURCHARGES.items() if usage.get(key) == value)
+
+
 def prompt_size(counted: Mapping[str, int]) -> int:
     """From what `counts` returns."""
     return sum(counted[kind] for kind in ("input", "cache_read", "cache_write", "cache_write_1h"))
@@ -96,5 +106,5 @@ def prompt_size(counted: Mapping[str, int]) -> int:
 def estimate(model: str, tokens: Json) -> float:
     """The list price of a request with this `usage`."""
     counted = counts(tokens)
-    price = price_of(model, prompt_size(counted)) or UNKNOWN
+    price = (price_of(model, prompt_size(counted)) or UNKNOWN).times(surcharge(tokens))
     return sum(price.of(kind, count) for kind, count in counted.items())

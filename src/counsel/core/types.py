@@ -138,7 +138,9 @@ class Wake:
     @property
     def size(self) -> int:
         """In characters, as the model gets it."""
-        return len(self.text) + len(self.added_text) + len(self.background)
+        event = self.data.get("event", {})
+        of_events: int = event.get("size", 0) + len(event.get("instruction", ""))
+        return len(self.text) + len(self.added_text) + len(self.background) + of_events
 
     def unprepared(self) -> "Wake":
         return replace(self, is_prepared=False, added_text="", background="", linked_files=())

@@ -1,6 +1,6 @@
 """What features keep with a wake. It is stored in the inbox, so a key is never renamed."""
 
-from typing import Any, NotRequired, TypedDict
+from typing import Any, TypedDict
 
 
 class HandoffParts(TypedDict):
@@ -12,14 +12,6 @@ class HandoffParts(TypedDict):
     until: float  # how long the missing ones are waited for
 
 
-class Watched(TypedDict):
-    rule: str
-    kind: str  # the same for alike messages
-    prompt: str | None
-    count: NotRequired[int]  # these two, once others have been folded into it
-    later: NotRequired[list[str]]
-
-
 class TaskQuestion(TypedDict):
     has_spoken: bool
 
@@ -27,7 +19,6 @@ class TaskQuestion(TypedDict):
 class WakeData(TypedDict, total=False):
     # teamwork
     parts: HandoffParts
-    watch: Watched
     resets_bot_turns: bool
     # delegation
     opens_task: bool
@@ -37,6 +28,7 @@ class WakeData(TypedDict, total=False):
     task_is_awaited: bool
     # events: the fields of a `Group`
     event: dict[str, Any]
+    watch: dict[str, Any]  # as 0.2.0 stored it; the upgrade moves it
     # threads: the turn that opened the thread, whose session this one continues
     opened_by_turn: int
     # thrift

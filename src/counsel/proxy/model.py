@@ -7,7 +7,8 @@ import re
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from urllib.parse import unquote
 
 import aiohttp
 from aiohttp import web
@@ -17,12 +18,12 @@ from yarl import URL
 from counsel.core.limits import MIB
 from counsel.core.log import log
 from counsel.core.spend import Charge, Demand, Meter, RequestRefused
-from counsel.proxy import limits
+from counsel.proxy import bedrock, limits, server_tools
 from counsel.proxy.account import ANTHROPIC, Account
 from counsel.proxy.upstream import Upstream, passed_on
 from counsel.proxy.usage import UsageReader, read_request
 
-_BILLED = "POST /v1/messages"
+_BILLED = re.compile("POST /v1/messages")
 _FREE = re.compile(r"POST /v1/messages/count_tokens|GET /v1/models(/\w[\w.-]*)?")
 # How long to wait for the usage of a request whose client has gone: of a stream, and of a whole answer.
 _FIRST_EVENT_SECONDS, _WHOLE_ANSWER_SECONDS = 10, 600
@@ -53,7 +54,15 @@ class Traffic:
 class ModelRoute:
     """It serves one job. With no `meter`, only what is free passes."""
 
-    def __init__(self, account: Account, upstream: Upstream, traffic: Traffic, meter: Meter | None) -> None:
+    def __init__(
+        self,
+        account: Account,
+        upstream: Upstream,
+        traffic: Traffic,
+        meter: Meter | None,
+        denied_tools: frozenset[str] = frozenset(),
+    ) -> None:
+        self._denied_tools = denied_tools
         self._account = account
         self._upstream = upstream
         self._traffic = traffic
@@ -65,7 +74,9 @@ class ModelRoute:
     def variables(self, port: int) -> dict[str, str]:
         """Those that send Claude Code here."""
         account = self._account
-        if account.cloud:
+        if account.cloud_variables:
+            return dict(zip(account.cloud_variables, (self._token, f"http://127.0.0.1:{port}"), strict=True))
+        if account.is_direct:
             return {}
         env = dict.fromkeys(account.withheld & {"ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"}, self._token)
         env["ANTHROPIC_BASE_URL"] = f"http://127.0.0.1:{port}{self._prefix}"
@@ -79,7 +90,9 @@ class ModelRoute:
             return _error(401, "authentication_error", "This is not the token of this agent's session.")
         path = request.rel_url.raw_path.removeprefix(self._prefix)
         route = f"{request.method} {path}"
-        if route != _BILLED and not _FREE.fullmatch(route):
+        is_bedrock = self._account.cloud == "Bedrock"
+        billed = (bedrock.BILLED if is_bedrock else _BILLED).fullmatch(route)
+        if not (billed or (bedrock.FREE if is_bedrock else _FREE).fullmatch(route)):
             return _error(404, "not_found_error", "Counsel passes on only /v1/messages and /v1/models.")
         size = request.content_length or (limits.MODEL_REQUEST_BYTES if request.body_exists else 0)
         if size > limits.MODEL_REQUEST_BYTES:
@@ -87,14 +100,17 @@ class ModelRoute:
         if self._traffic.held_bytes + size > limits.MODEL_BYTES_AT_ONCE:
             return _error(503, "api_error", "Too many large requests run at once. Try again.")
         query = request.rel_url.raw_query_string
-        url = URL(str(URL(self._account.url)).rstrip("/") + path + (query and f"?{query}"), encoded=True)
+        base = bedrock.url_for(self._account.url, path) if is_bedrock else self._account.url
+        url = URL(str(URL(base)).rstrip("/") + path + (query and f"?{query}"), encoded=True)
         with self._traffic.waiting(size):
             if (body := await _read(request)) is None:
                 return _too_large()
             exchange = _Exchange(request, url, self._headers(request), body)
-            if route == _BILLED:
+            if billed:
+                if self._denied_tools and (reason := server_tools.refusal(body, self._denied_tools)):
+                    return _error(400, "invalid_request_error", reason)
                 try:
-                    await exchange.admit(self._meter)
+                    await exchange.admit(self._meter, billed.groupdict())
                 except RequestRefused as refusal:
                     return _error(402, "billing_error", str(refusal))
         return await exchange.run(self._traffic, self._upstream)
@@ -108,7 +124,7 @@ class ModelRoute:
         accepted = [self._token]
         if account.key and "ANTHROPIC_API_KEY" not in account.withheld:
             accepted.append(account.key)
-        return not account.cloud and any(
+        return not account.is_direct and any(
             hmac.compare_digest(text.encode(errors="replace"), token.encode())
             for text in given
             for token in accepted
@@ -136,12 +152,17 @@ class _Exchange:
         self._is_owed = True  # until it is known that the model has not worked on it
         self._is_abandoned = False
 
-    async def admit(self, meter: Meter | None) -> None:
+    async def admit(self, meter: Meter | None, in_path: dict[str, str]) -> None:
         if meter is None:
             raise RequestRefused("Only the agent's own sessions may use the model. Try: counselctl ask")
         encoding = self._headers.get("content-encoding", "")
         by_subagent = "x-claude-code-agent-id" in self._headers
         demand, is_stream = read_request(self._body, encoding, by_subagent=by_subagent)
+        if "model" in in_path:
+            demand, is_stream = (
+                replace(demand, model=unquote(in_path["model"])[:200]),
+                bool(in_path["stream"]),
+            )
         self._patience = _FIRST_EVENT_SECONDS if is_stream else _WHOLE_ANSWER_SECONDS
         self._bill = demand, await meter.admit(demand)
 
@@ -180,7 +201,8 @@ class _Exchange:
 
     async def _stream(self, answer: aiohttp.ClientResponse, response: web.StreamResponse) -> None:
         reader = self._reader
-        reader.is_stream = answer.content_type == "text/event-stream"
+        reader.has_frames = answer.content_type == bedrock.STREAM_TYPE
+        reader.is_stream = reader.has_frames or answer.content_type == "text/event-stream"
         self._is_owed = answer.status == 200
         response.set_status(answer.status, answer.reason)
         response.headers.extend(passed_on(answer.headers, "content-length", "content-encoding"))

@@ -17,8 +17,8 @@ from counsel.config.load import Config
 from counsel.core.hosts import Destination
 from counsel.core.spend import Meter
 from counsel.core.types import Json
-from counsel.proxy import heads, limits, variables
-from counsel.proxy.account import Account
+from counsel.proxy import heads, limits, server_tools, variables
+from counsel.proxy.account import ANTHROPIC, Account
 from counsel.proxy.authority import Authority
 from counsel.proxy.credentials import Placeholders
 from counsel.proxy.gate import Blocked, Gate
@@ -30,6 +30,7 @@ from counsel.shell.environment import configured_environment
 Handler = Callable[[web.BaseRequest], Awaitable[web.StreamResponse]]
 
 _BUSY = heads.refusal(503, f"Counsel's proxy serves {limits.CONNECTIONS} connections at once. Close some.")
+_ANTHROPIC = Destination.parse(ANTHROPIC.removeprefix("https://"), 443)
 _LINGER_SECONDS = 1
 _ACCEPT_AGAIN_AFTER = 0.1
 
@@ -80,7 +81,11 @@ class JobPort:
         self._config = config
         self._env = configured_environment(config)
         self._upstream = Upstream(self._env)
-        self._model = ModelRoute(Account.of(config), self._upstream, proxy.traffic, meter)
+        account, is_listed = Account.of(config), config.agent.network.mode == "listed"
+        denied_tools = server_tools.denied_by(config.agent.permissions.deny if is_listed else ())
+        self._model = ModelRoute(account, self._upstream, proxy.traffic, meter, denied_tools)
+        # At each start Claude Code asks Anthropic for its organisation's limits, and retries a refusal.
+        self._answers_for_anthropic = is_listed and account.url == ANTHROPIC and not account.is_in_the_shell
         self._placeholders = Placeholders(config)
         self._forwarded = variables.forwarded(config.agent.network)
         self._is_way_out = config.agent.network.is_isolated or bool(self._placeholders.destinations)
@@ -100,8 +105,8 @@ class JobPort:
         env = self._model.variables(port) | self._placeholders.variables
         env |= variables.routing(self._config.agent.network, port, secured, self._env)
         arguments: Json = {"env": env}
-        if secured:
-            authority = await self._proxy.authority(frozenset(destination.host for destination in secured))
+        if ended := {*secured, *[_ANTHROPIC] * self._answers_for_anthropic}:
+            authority = await self._proxy.authority(frozenset(destination.host for destination in ended))
             self._tls = authority.context
             bundle = self._config.dirs.home / ".cache/counsel" / f"trusted-{authority.fingerprint}.pem"
             files = [ssl.get_default_verify_paths().cafile, *map(self._env.get, AUTHORITY_VARIABLES)]
@@ -172,7 +177,7 @@ class JobPort:
     async def _join(self, connection: socket.socket, destination: Destination, *, answers: bool) -> bool:
         """With `answers`, the client has sent CONNECT. True if aiohttp has the connection now."""
         confirm = partial(asyncio.get_running_loop().sock_sendall, connection, heads.ESTABLISHED * answers)
-        if destination == self._own or destination in self._placeholders.destinations:
+        if destination in (self._own, *self._placeholders.destinations) or self._answers_for(destination):
             await confirm()
             return await self._hand_on(connection, None if destination == self._own else destination)
         if not self._is_way_out:
@@ -188,6 +193,10 @@ class JobPort:
             await confirm()
             await tunnel(connection, other)
         return False
+
+    def _answers_for(self, destination: Destination) -> bool:
+        is_anthropic = self._answers_for_anthropic and destination == _ANTHROPIC
+        return is_anthropic and not self._gate.policy().may_look_up(destination)
 
     async def _hand_on(self, connection: socket.socket, secured: Destination | None = None) -> bool:
         if secured not in self._servers:
@@ -214,6 +223,10 @@ class JobPort:
         return await self._proxy.relay.pass_on(request, self._gate, self._upstream, url.scheme, destination)
 
     async def _with_secret(self, destination: Destination, request: web.BaseRequest) -> web.StreamResponse:
+        if self._answers_for(destination):
+            return web.Response(
+                status=404, text="This host is not in `network.allow`. Use ANTHROPIC_BASE_URL.\n"
+            )
         if request.method in ("TRACE", "TRACK", "CONNECT"):  # the first two would send the secret back
             return web.Response(status=405, text=f"Counsel's proxy does not pass on {request.method}.\n")
         fill = partial(self._placeholders.fill, destination)

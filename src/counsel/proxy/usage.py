@@ -7,6 +7,7 @@ from contextlib import suppress
 from counsel.core.limits import MIB
 from counsel.core.spend import Demand
 from counsel.core.types import Json
+from counsel.proxy import bedrock
 
 _LONGEST_PARSED = 8 * MIB  # parsing can take twenty times the text's size in memory
 _LARGEST_CONTEXT, _LONGEST_OUTPUT = 1_000_000, 128_000
@@ -37,6 +38,7 @@ class UsageReader:
 
     def __init__(self) -> None:
         self.is_stream = False
+        self.has_frames = False  # the stream is Bedrock's
         self.model = ""
         self.usage: Json = {}
         self._is_final = False
@@ -46,6 +48,11 @@ class UsageReader:
     def feed(self, piece: bytes) -> bool:
         """True if `usage` has changed."""
         before = self.usage
+        if self.has_frames:
+            self._unread += piece
+            for event in bedrock.take_events(self._unread):
+                self._take(_parse(event))
+            return self.usage is not before
         if self.is_stream:
             *ended, piece = piece.replace(b"\r", b"\n").split(b"\n")
             for end in ended:
@@ -81,7 +88,9 @@ class UsageReader:
                 self.usage, self._is_final = {"input_tokens": 0}, True
             case {"type": "content_block_delta", "delta": dict(delta)}:
                 texts = (delta.get(key) for key in ("text", "partial_json", "thinking"))
-                self._written += sum(len(text) for text in texts if isinstance(text, str))
+                length = sum(len(text) for text in texts if isinstance(text, str))
+                hidden = delta.get("estimated_tokens")  # of thinking whose text is not sent
+                self._written += max(length, hidden * _USUAL_BYTES_A_TOKEN if isinstance(hidden, int) else 0)
 
 
 def _parse(text: bytes | bytearray) -> Json:

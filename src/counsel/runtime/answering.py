@@ -5,10 +5,12 @@ from dataclasses import dataclass, field
 from counsel.core import answers
 from counsel.core.answers import Phase
 from counsel.core.sources import Source
-from counsel.core.types import NOTICE_MARK, Post
+from counsel.core.types import Post
 from counsel.runtime.delivery import Delivery, digest_of
+from counsel.runtime.events import AnswerConcluded, Events
 from counsel.runtime.turn import Turn
-from counsel.store.inbox import Entry
+from counsel.store.database import Database
+from counsel.store.inbox import Entry, Inbox
 from counsel.store.outbox import Outbox
 
 
@@ -18,7 +20,6 @@ class _Progress:
     withheld: list[Post] = field(default_factory=list)  # those repeats
     posts: int = 0  # in the turn's own chat, since its last result
     has_spoken: bool = False  # since the last message, in any way
-    has_worked: bool = False
 
 
 @dataclass(frozen=True)
@@ -29,15 +30,19 @@ class Said:
 
 @dataclass(kw_only=True)
 class Answering:
+    db: Database
+    inbox: Inbox
     outbox: Outbox
     delivery: Delivery
+    events: Events
 
-    def say(self, post: Post, turn: Turn | None, *, may_be_reworded: bool = True) -> Said:
-        """Post the model's words, unless a try that was cut off has said them. That is refused only once."""
+    def say(self, post: Post, turn: Turn | None) -> Said:
+        """Post the model's words, unless a try that was cut off has posted exactly those."""
         if turn is None:
             return Said(self.delivery.post(post), is_repeat=False)
         progress = turn.state(_Progress)
-        if earlier := self._said_before(post, turn, may_be_reworded):
+        tries = turn.earlier_tries
+        if earlier := tries and self.outbox.with_digest(digest_of(post), tries, but=progress.repeated):
             progress.repeated.add(earlier)
             progress.withheld.append(post)
             return Said(earlier, is_repeat=True)
@@ -48,12 +53,21 @@ class Answering:
         turn.answer = answers.asked(turn.answer)
         turn.state(_Progress).has_spoken = False
 
-    def worked(self, turn: Turn) -> None:
-        turn.answer = answers.worked(turn.answer)
-        turn.state(_Progress).has_worked = True
+    def finish(self, turn: Turn, last_text: str) -> None:
+        """For a Stop hook that asks for more work. The answer is complete, so no crash runs it again."""
+        with self.db.transaction():
+            consumed = [entry for id_ in turn.pending if id_ in turn.consumed for entry in turn.pending[id_]]
+            self.settle(turn, consumed, last_text)
+        turn.pending.update({id_: [] for id_ in turn.consumed if id_ in turn.pending})
+
+    def settle(self, turn: Turn, consumed: list[Entry], last_text: str) -> None:
+        """Call it inside a transaction."""
+        self.conclude(turn, last_text)
+        self.close(turn, consumed)
+        self.inbox.settle(consumed)
 
     def conclude(self, turn: Turn, last_text: str) -> None:
-        """Post the plain text that is owed. A Stop hook that asks for more work calls this first."""
+        """Post the plain text that is owed."""
         answer, progress = turn.answer, turn.state(_Progress)
         if answer.phase is Phase.CONCLUDED:
             return
@@ -64,9 +78,9 @@ class Answering:
         turn.final_text = last_text
         turn.answer, text = answers.concluded(answer)
         if turn.addressed and text:
-            # The model cannot insist on plain text, so after new work only an exact repeat is withheld.
-            self.say(Post(turn.chat_id, text), turn, may_be_reworded=not progress.has_worked)
+            self.say(Post(turn.chat_id, text), turn)
             progress.has_spoken = True
+        self.events.emit(AnswerConcluded(turn))
 
     def close(self, turn: Turn, consumed: list[Entry]) -> None:
         """After a result: whoever asked in these entries has an answer, or hears that none comes."""
@@ -96,17 +110,3 @@ class Answering:
         """An own tool may have answered, or an earlier try."""
         since = waiting[-1].created_at
         return self.outbox.has_posted(turn.chat_id, {turn.id, *turn.earlier_tries}, since)
-
-    def _said_before(self, post: Post, turn: Turn, may_be_reworded: bool) -> int | None:
-        tries = turn.earlier_tries
-        if not tries:
-            return None
-        used = turn.state(_Progress).repeated
-        if exact := self.outbox.with_digest(digest_of(post), tries, but=used):
-            return exact
-        texts: dict[int, str] = {}
-        for chunk in self.outbox.of_turns(tries) if may_be_reworded and not post.files else ():
-            if chunk.chat_id == post.chat_id and chunk.state != "refused" and chunk.post_id not in used:
-                texts[chunk.post_id] = f"{texts.get(chunk.post_id, '')}{chunk.body['content']}\n"
-        said = ((id_, text) for id_, text in texts.items() if not text.startswith(NOTICE_MARK))
-        return next((id_ for id_, text in said if answers.is_rewording(text, post.text)), None)

@@ -21,6 +21,7 @@ from pathlib import Path
 from counsel.config.paths import Paths
 from counsel.control.records import SpendRow
 from counsel.core import clock
+from counsel.core.disk import sync_folder
 from counsel.core.errors import CounselError
 from counsel.core.log import log
 from counsel.core.types import Json
@@ -68,6 +69,7 @@ class Board:
             if not self.halted():
                 self._folder.mkdir(mode=0o750, parents=True, exist_ok=True)
                 _write(self._folder / _HALT, {"by": by, "at": clock.now()})
+                sync_folder(self._folder)  # even an empty file halts the team
         except OSError as error:
             raise CounselError(
                 f"Cannot write to {self._folder}: {error.strerror}. "
@@ -79,6 +81,7 @@ class Board:
         """False if the team was not halted."""
         try:
             (self._folder / _HALT).unlink()
+            sync_folder(self._folder)
         except FileNotFoundError:
             return False
         except OSError as error:

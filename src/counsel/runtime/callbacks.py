@@ -8,7 +8,7 @@ from counsel.claude.spec import Callbacks, ToolResult
 from counsel.config.load import Config
 from counsel.core.types import Json
 from counsel.runtime.background_work import REPORT_HOOK, is_report
-from counsel.runtime.events import Events, LimitReached
+from counsel.runtime.events import Events, LimitReached, PermissionAsked, PermissionGiven
 from counsel.runtime.follower import Follower
 from counsel.runtime.plugs import Plugs
 from counsel.runtime.tools import Caller, ToolTable
@@ -54,9 +54,19 @@ class Responder:
         if self.follower.process.claude is None:  # a last call from a process that is being ended
             return ToolResult("The turn has been stopped.", is_error=True)
         site = self.site()
-        return await self.tools.call(name, arguments, Caller(site.session, site.chat_id, site.turn))
+        result = await self.tools.call(name, arguments, Caller(site.session, site.chat_id, site.turn))
+        await self.follower.db.synced()
+        return result
 
     async def _may_use(self, request: PermissionRequest) -> Decision:
+        self.events.emit(PermissionAsked(request.tool_use_id or ""))
+        decision = await self._decide(request)
+        if decision.allow:
+            self.events.emit(PermissionGiven(request.tool_use_id or ""))
+            await self.follower.db.synced()
+        return decision
+
+    async def _decide(self, request: PermissionRequest) -> Decision:
         if decision := await check_permission(self.plugs, self.site(request.subagent), request):
             return decision
         if self.config().agent.permissions.mode == "auto":

@@ -22,6 +22,7 @@ from counsel.core.limits import CATCH_UP_PER_CHAT
 from counsel.core.log import log
 from counsel.core.routing import Action
 from counsel.core.types import ChatKind, Message
+from counsel.runtime.deletions import Deletions
 from counsel.runtime.delivery import Delivery
 from counsel.runtime.intake import Intake
 from counsel.runtime.jobs import Jobs
@@ -41,6 +42,7 @@ class CatchUp:
     db: Database
     inbox: Inbox
     intake: Intake
+    deletions: Deletions
     rest: Rest
     directory: Directory
     delivery: Delivery
@@ -197,18 +199,9 @@ class CatchUp:
                     for id_ in covered:
                         if id_ in present:
                             await self.intake.edited(present[id_])
-                        else:
-                            await self._confirm_deleted(chat_id, str(id_))
+                        else:  # history is also empty where the bot may not read it
+                            await self.deletions.is_deleted(chat_id, str(id_))
                     ids -= covered
-
-    async def _confirm_deleted(self, chat_id: str, message_id: str) -> None:
-        """History is also empty where the bot may not read it."""
-        try:
-            await self.rest.on_message("GET", chat_id, message_id)
-        except Refused as refusal:
-            if refusal.status != 404:
-                raise
-            self.intake.deleted(message_id)
 
     def _report(self, too_old: list[Message], crowded: list[str]) -> None:
         window = format_duration(self.config().agent.catch_up)

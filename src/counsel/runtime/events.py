@@ -57,6 +57,14 @@ class MessageSeen:
 
 
 @dataclass(frozen=True)
+class MessageDeleted:
+    """Whatever holds its text must let go of it. Handlers run inside one transaction."""
+
+    message_id: str
+    entry: Entry | None  # as it was, if the inbox had it
+
+
+@dataclass(frozen=True)
 class EntryChanged:
     """An inbox entry was added or changed state. Handlers run inside its transaction."""
 
@@ -107,6 +115,25 @@ class HandedOver:
 class TurnStep:
     turn: Turn
     event: ClaudeEvent
+
+
+@dataclass(frozen=True)
+class PermissionAsked:
+    """A call waits for a decision, and has not begun."""
+
+    call_id: str
+
+
+@dataclass(frozen=True)
+class PermissionGiven:
+    call_id: str
+
+
+@dataclass(frozen=True)
+class AnswerConcluded:
+    """`turn.final_text` is the text that ends its work. Handlers run in the transaction that settles it."""
+
+    turn: Turn
 
 
 @dataclass(frozen=True)

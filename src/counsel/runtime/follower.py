@@ -130,6 +130,7 @@ class Follower:
     def _follow_turn(self, turn: Turn, event: claude.Event) -> None:
         match event:
             case claude.Consumed(message_id) if message_id in turn.pending:
+                turn.consumed.add(message_id)
                 self.answering.asked(turn)
             case claude.Said(text):
                 turn.answer = answers.wrote(turn.answer, text)
@@ -148,7 +149,7 @@ class Follower:
         turn.open_tools[call.id] = OpenTool(call.name, time.monotonic())
         ours = self.tools.get(call.name.removeprefix(MCP_PREFIX)) if MCP_PREFIX in call.name else None
         if ours.is_work if ours else call.name not in _NOT_WORK:
-            self.answering.worked(turn)
+            turn.answer = answers.worked(turn.answer)
             shown = self.redactor.mask(json.dumps(call.input, ensure_ascii=False))
             self.turn_log.add_step(
                 turn.id, f"{call.name} {shorten(shown, 300)}".encode(errors="replace").decode()
@@ -183,9 +184,7 @@ class Follower:
                 if not any(wake.is_command for wake in turn.wakes):
                     history.succeeded(result.last_message)
                 self.outage.end()
-                self.answering.conclude(turn, result.text)
-                self.answering.close(turn, consumed)
-                self.inbox.settle(consumed)
+                self.answering.settle(turn, consumed, result.text)
             turn.open_tools.clear()
             if turn.pending:
                 self.answering.asked(turn)

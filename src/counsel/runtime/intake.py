@@ -107,13 +107,6 @@ class Intake:
                 )
             self.inbox.rewrite(changed)
 
-    def deleted(self, message_id: str) -> None:
-        inbox = self.inbox
-        if (entry := inbox.get(message_id)) and inbox.rewrite(
-            replace(entry.wake.unprepared(), text="", attachments=())
-        ):
-            inbox.settle([entry], State.DROPPED, "deleted before its turn")
-
     async def drop_unlisted(self) -> None:
         """What somebody sent before they lost their access must not run after it."""
         for entry in self.inbox.in_state(State.WAITING):

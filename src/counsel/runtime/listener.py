@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from counsel.core import clock
 from counsel.core.types import ChatKind, Hold, Json, Wake
 from counsel.runtime.catch_up import CatchUp
+from counsel.runtime.deletions import Deletions
 from counsel.runtime.delivery import retrying
 from counsel.runtime.events import CaughtUp, Events
 from counsel.runtime.intake import Intake
@@ -23,6 +24,7 @@ _HEAD_START = 4.0  # seconds that people's messages get, ahead of work that need
 @dataclass(kw_only=True)
 class Listener:
     intake: Intake
+    deletions: Deletions
     catch_up: CatchUp
     connected: asyncio.Event
     events: Events
@@ -78,4 +80,4 @@ class Listener:
             await self.intake.edited(data)
         else:
             for message_id in data.get("ids") or [data["id"]]:
-                self.intake.deleted(message_id)
+                self.deletions.take(message_id)

@@ -11,7 +11,7 @@ from counsel.config.load import Config
 from counsel.core.redaction import Redactor
 from counsel.core.sessions import Session
 from counsel.core.types import Hold, Json, Wake
-from counsel.runtime import sharing
+from counsel.runtime import deletions, sharing, thread_opener
 from counsel.runtime.access import Access
 from counsel.runtime.answering import Answering
 from counsel.runtime.audiences import Audiences
@@ -91,6 +91,9 @@ class Runtime:
         self.plugs.control.add("try_now", self.outage.try_now)
         self.plugs.control.add("audience", self._audience_of)
         self.events.on(EntryChanged, self._look_past_a_dropped_wake)
+        self.events.on(TurnEnded, lambda _: self.jobs.background(self.db.synced()))
+        self.timers.on(deletions.TIMER, self.deletions.erase_log, needs_discord=False)
+        self.timers.on(thread_opener.TIMER, self.thread_opener.retry)
 
     def _build_basics(self) -> None:
         self.problems = Problems(self.db, self.redactor)
@@ -106,7 +109,8 @@ class Runtime:
 
     def _build_discord(self) -> None:
         config, team = self._current_config, self._config.team
-        self.rest = Rest(team.discord.api_url, self._config.secrets.get(DISCORD_TOKEN, ""), self.redactor)
+        token = self._config.secrets.get(DISCORD_TOKEN, "")
+        self.rest = Rest(team.discord.api_url, token, self.redactor, before_change=self.db.synced)
         self.gateway = Gateway(self._config, self.rest, self._on_gateway_event)
         self.directory = Directory(self.rest, self.gateway, team.server)
         self.audiences: Audiences = Audiences(
@@ -155,7 +159,23 @@ class Runtime:
             plugs=self.plugs,
             events=self.events,
         )
+        self.thread_opener = thread_opener.ThreadOpener(
+            db=self.db, directory=self.directory, audiences=self.audiences, timers=self.timers
+        )
+        self.deletions = deletions.Deletions(
+            db=self.db,
+            inbox=self.inbox,
+            turn_log=self.turn_log,
+            sessions=self.sessions,
+            conversation=self.conversation,
+            delivery=self.delivery,
+            notes=self.notes,
+            rest=self.rest,
+            timers=self.timers,
+            events=self.events,
+        )
         self.catch_up = CatchUp(
+            deletions=self.deletions,
             config=config,
             db=self.db,
             inbox=self.inbox,
@@ -167,6 +187,7 @@ class Runtime:
         )
         self.listener = Listener(
             intake=self.intake,
+            deletions=self.deletions,
             catch_up=self.catch_up,
             connected=self.gateway.connected,
             events=self.events,
@@ -197,7 +218,9 @@ class Runtime:
             notes=self.notes,
             problems=self.problems,
         )
-        self.answering = Answering(outbox=self.outbox, delivery=self.delivery)
+        self.answering = Answering(
+            db=self.db, inbox=self.inbox, outbox=self.outbox, delivery=self.delivery, events=self.events
+        )
         self.pool = Pool(
             config=config, sessions=self.sessions, conversations=self.conversations, poke=self.poke
         )

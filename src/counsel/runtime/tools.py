@@ -83,6 +83,7 @@ class Tool:
     name: str
     everyday: bool
     is_work: bool
+    is_repeatable: bool
     needs_approval: bool
     when: Callable[[], bool]
     injected: dict[type, Callable[[Caller], object]]
@@ -150,6 +151,7 @@ class ToolTable:
         name: str | None = None,
         everyday: bool = False,
         is_work: bool = True,
+        is_repeatable: bool = False,
         needs_approval: bool = False,
         when: Callable[[], bool] = lambda: True,
     ) -> Tool:
@@ -157,12 +159,12 @@ class ToolTable:
 
         everyday: load it in every request; keep that for few.
         is_work: using it after a reply means that the turn's final text is posted too.
+        is_repeatable: a turn that is run again may call it again, since it only reads or spots repeats.
         needs_approval: ask first under `permissions.mode: ask`. Rules apply to every tool.
         when: whether it is on offer, given the config of the moment.
         """
-        tool = Tool(
-            function, name or function.__name__, everyday, is_work, needs_approval, when, self.injected
-        )
+        name = name or function.__name__
+        tool = Tool(function, name, everyday, is_work, is_repeatable, needs_approval, when, self.injected)
         if tool.name in self._tools:
             raise CounselError(f"There is a tool called {tool.name} already. Choose another name.")
         self._tools[tool.name] = tool

@@ -40,6 +40,7 @@ class Turn:
     answer: Answer = field(default_factory=Answer)
     wakes: list[Wake] = field(default_factory=list)
     pending: dict[str, list[Entry]] = field(default_factory=dict)  # unsettled, by the id Claude knows
+    consumed: set[str] = field(default_factory=set)  # those of the ids that the model has been given
     earlier_tries: set[int] = field(default_factory=set)  # turns that had these entries
     open_tools: dict[str, OpenTool] = field(default_factory=dict)
     open_questions: int = 0  # calls that wait for a person right now

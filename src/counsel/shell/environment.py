@@ -25,6 +25,11 @@ _CLOUDS = {
     "CLAUDE_CODE_USE_ANTHROPIC_AWS": "Claude Platform on AWS",
     "CLAUDE_CODE_USE_ANTHROPIC_GOOGLE_CLOUD": "Claude Platform on Google Cloud",
 }
+# The clouds whose API key the proxy can put in, with the variables for that key and for the address.
+_KEYED_CLOUDS = {
+    "CLAUDE_CODE_USE_BEDROCK": ("AWS_BEARER_TOKEN_BEDROCK", "ANTHROPIC_BEDROCK_BASE_URL"),
+    "CLAUDE_CODE_USE_FOUNDRY": ("ANTHROPIC_FOUNDRY_API_KEY", "ANTHROPIC_FOUNDRY_BASE_URL"),
+}
 # A ProxyCommand or ProxyJump of the agent's own stands. By its bare name, ssh comes here again for a jump.
 # In a user namespace root's files seem to be nobody's, and ssh refuses a host config that includes any.
 _SSH = f"""\
@@ -86,17 +91,28 @@ def withheld(config: Config) -> set[str]:
     """The variables of the account that stay with the launcher. `secret_env` can grant the API key."""
     granted = config.agent.secret_env
     hidden = {"ANTHROPIC_API_KEY"} - granted.keys()
-    if cloud_of(configured_environment(config)):  # Claude Code then needs the rest itself
+    env = configured_environment(config)
+    if variables := cloud_variables(env):
+        hidden |= {*variables, "ANTHROPIC_FOUNDRY_RESOURCE"}  # which Claude Code refuses beside an address
+    elif cloud_of(env):  # Claude Code then needs the rest itself
         return hidden
     return hidden | {"ANTHROPIC_AUTH_TOKEN"} | ({"ANTHROPIC_CUSTOM_HEADERS"} & granted.keys())
 
 
 def cloud_of(env: Mapping[str, str]) -> str | None:
     """The cloud provider that these variables choose, if any."""
-    for variable, cloud in _CLOUDS.items():
-        if env.get(variable, "0").lower() not in ("", "0", "false", "no", "off"):
-            return cloud
-    return None
+    return next((_CLOUDS[switch] for switch in _cloud_switches(env)), None)
+
+
+def cloud_variables(env: Mapping[str, str]) -> tuple[str, str] | None:
+    """Those of the key and the address, if the account is a cloud's API key."""
+    switches = _cloud_switches(env)
+    variables = _KEYED_CLOUDS.get(switches[0]) if len(switches) == 1 else None
+    return variables if variables and env.get(variables[0]) else None
+
+
+def _cloud_switches(env: Mapping[str, str]) -> list[str]:
+    return [name for name in _CLOUDS if env.get(name, "0").lower() not in ("", "0", "false", "no", "off")]
 
 
 def configured_environment(config: Config) -> dict[str, str]:

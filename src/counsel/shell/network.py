@@ -9,6 +9,7 @@ import fcntl
 import os
 import socket
 import struct
+import subprocess
 import sys
 from contextlib import suppress
 
@@ -45,6 +46,13 @@ def listen(forwarded: list[tuple[str, int]]) -> list[socket.socket]:
         with suppress(OSError):  # the jobs of one unit share its network, and so the port
             listeners.append(socket.create_server((host, port), family=family, reuse_port=True))
     return listeners
+
+
+def isolation_obstacle(*, as_system_unit: bool = False) -> str | None:
+    """Why a shell cannot have a network of its own here, if it cannot."""
+    command = [sys.executable, "-I", "-m", __name__, *["--privileged"] * as_system_unit]
+    tried = subprocess.run(command, env={}, capture_output=True, text=True, check=False)
+    return tried.stderr.strip() if tried.returncode else None
 
 
 def _unshare(flags: int) -> None:

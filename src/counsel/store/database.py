@@ -1,12 +1,15 @@
 """One connection, used from the event loop only. Never `await` inside a transaction."""
 
+import asyncio
 import json
+import os
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from counsel.core.disk import sync_folder
 from counsel.core.errors import ConfigError
 
 
@@ -15,11 +18,14 @@ class Database:
         self.path = path
         self.connection = sqlite3.connect(path, isolation_level=None, timeout=2)
         self.connection.row_factory = sqlite3.Row
+        self._syncing = asyncio.Lock()
+        self._synced_changes: int | None = None
         try:
-            # With WAL, NORMAL survives any crash of a process. A power cut can undo the last commits.
+            # With WAL, NORMAL survives any crash of a process. `synced` is for a power cut.
             for pragma in ("journal_mode = WAL", "synchronous = NORMAL", "foreign_keys = ON"):
                 self.execute(f"PRAGMA {pragma}")
             self.execute("PRAGMA journal_size_limit = 4194304")
+            self.execute("PRAGMA secure_delete = ON")
             self.execute("CREATE TABLE IF NOT EXISTS versions (owner TEXT PRIMARY KEY, version INTEGER)")
             self.migrate("core", Path(__file__).parent / "migrations")
         except BaseException:
@@ -28,6 +34,27 @@ class Database:
 
     def close(self) -> None:
         self.connection.close()
+
+    async def synced(self) -> None:
+        """Return once all commits so far would survive a power cut. Await it before anything is confirmed."""
+        wanted = self.connection.total_changes
+        async with self._syncing:
+            if self._synced_changes is None or self._synced_changes < wanted:
+                reached = self.connection.total_changes
+                await asyncio.to_thread(self._sync_log)
+                self._synced_changes = reached
+
+    def _sync_log(self) -> None:
+        """What `synchronous = FULL` does in each commit, on the event loop."""
+        try:
+            with open(f"{self.path}-wal", "rb") as log:
+                os.fdatasync(log.fileno())
+            if self._synced_changes is None:
+                sync_folder(Path(self.path).parent)
+        except OSError as error:
+            fault = sqlite3.OperationalError(f"cannot sync: {error.strerror}")
+            fault.sqlite_errorcode = sqlite3.SQLITE_IOERR
+            raise fault from error
 
     def execute(self, sql: str, *parameters: object) -> sqlite3.Cursor:
         return self.connection.execute(sql, parameters)

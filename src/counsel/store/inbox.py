@@ -103,6 +103,10 @@ class Inbox:
         )
         return [row[0] for row in rows]
 
+    def that_mention(self, text: str, since: float) -> list[Entry]:
+        sql = "SELECT * FROM inbox WHERE created_at >= ? AND instr(wake, ?)"
+        return [_entry(row) for row in self._db.all(sql, since, text)]
+
     def count(self, state: State) -> int:
         return int(self._db.value("SELECT count(*) FROM inbox WHERE state = ?", state))
 
@@ -136,7 +140,7 @@ class Inbox:
         return self._db.execute(sql, _dump(wake), wake.key).rowcount > 0
 
     def reassign(self, wake: Wake) -> None:
-        """Replace a stored wake with one that names another conversation."""
+        """Replace a stored wake, whatever its state. It may name another conversation."""
         sql = "UPDATE inbox SET wake = ?, conversation = ? WHERE key = ?"
         self._db.execute(sql, _dump(wake), wake.conversation, wake.key)
 

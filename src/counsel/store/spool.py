@@ -12,6 +12,7 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
+from counsel.core.disk import sync_folder
 from counsel.core.errors import CounselError
 from counsel.core.limits import MIB
 
@@ -57,11 +58,7 @@ class Spool:
             draft.rename(self.folder / name)
         finally:
             draft.unlink(missing_ok=True)
-        folder = os.open(self.folder, os.O_RDONLY | os.O_DIRECTORY)
-        try:
-            os.fsync(folder)
-        finally:
-            os.close(folder)
+        sync_folder(self.folder)
 
     def waiting(self) -> list[Path]:
         """Oldest first."""
@@ -117,5 +114,5 @@ class Spool:
                         sizes.append(entry.stat(follow_symlinks=False).st_size)
         if len(sizes) >= MOST_PER_ROUTE * share or sum(sizes) >= BYTES_PER_ROUTE * share:
             raise SpoolFull(
-                f"{len(sizes)} such events are waiting already. Start the agent, and send it again."
+                f"{len(sizes)} such events are waiting already. See `counselctl status`, and send it again."
             )

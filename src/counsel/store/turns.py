@@ -43,6 +43,10 @@ class TurnLog:
         )
         return [dict(row) for row in rows]
 
+    def has_finished_since(self, conversation: str, turn_id: int) -> bool:
+        sql = "SELECT 1 FROM turns WHERE id >= ? AND conversation = ? AND outcome = 'done'"
+        return bool(self._db.one(sql, turn_id, conversation))
+
     def prune(self, before: float) -> None:
         self._db.execute(
             "DELETE FROM turns WHERE ended_at < ? AND id NOT IN (SELECT turn_id FROM deliveries)", before

@@ -127,29 +127,52 @@ def _refusal(request: Request) -> Step | None:
 def _message(request: Request, step: Step) -> Json:
     uses = [block["type"] == "tool_use" for block in step.blocks]
     ids = [{"id": f"toolu_{secrets.token_hex(10)}"} if is_use else {} for is_use in uses]
+    content = [block | id_ for block, id_ in zip(step.blocks, ids, strict=True)]
+    if content and (request.body.get("thinking") or {}).get("display") == "updates":
+        content = _with_thinking(content)
     return {
         "id": f"msg_{secrets.token_hex(10)}",
         "type": "message",
         "role": "assistant",
         "model": request.body["model"],
-        "content": [block | id_ for block, id_ in zip(step.blocks, ids, strict=True)],
+        "content": content,
         "stop_reason": step.stop_reason or ("tool_use" if any(uses) else "end_turn"),
         "stop_sequence": None,
         "usage": {"input_tokens": step.input_tokens, "output_tokens": step.output_tokens},
     }
 
 
+def _with_thinking(content: list[Json]) -> list[Json]:
+    """The reasoning comes first, with its text left out. Words ahead of a tool call are thinking too."""
+
+    def thinking(text: str) -> Json:
+        return {"type": "thinking", "thinking": text, "signature": secrets.token_hex(4)}
+
+    last_use = max((index for index, block in enumerate(content) if block["type"] == "tool_use"), default=0)
+    early = [thinking(block["text"]) if block["type"] == "text" else block for block in content[:last_use]]
+    return [thinking(""), *early, *content[last_use:]]
+
+
+def _streamed(block: Json) -> tuple[Json, list[Json]]:
+    """How it starts, and its deltas."""
+    match block["type"]:
+        case "text":
+            return block | {"text": ""}, [{"type": "text_delta", "text": block["text"]}]
+        case "thinking":
+            words = [{"type": "thinking_delta", "thinking": block["thinking"]}] if block["thinking"] else []
+            signature = {"type": "signature_delta", "signature": block["signature"]}
+            return block | {"thinking": "", "signature": ""}, [*words, signature]
+    return block | {"input": {}}, [{"type": "input_json_delta", "partial_json": json.dumps(block["input"])}]
+
+
 def _events(message: Json) -> Iterator[Json]:
     opening: Json = {"content": [], "stop_reason": None, "usage": {**message["usage"], "output_tokens": 1}}
     yield {"type": "message_start", "message": message | opening}
     for index, block in enumerate(message["content"]):
-        if block["type"] == "text":
-            start, delta = block | {"text": ""}, {"type": "text_delta", "text": block["text"]}
-        else:
-            start = block | {"input": {}}
-            delta = {"type": "input_json_delta", "partial_json": json.dumps(block["input"])}
+        start, deltas = _streamed(block)
         yield {"type": "content_block_start", "index": index, "content_block": start}
-        yield {"type": "content_block_delta", "index": index, "delta": delta}
+        for delta in deltas:
+            yield {"type": "content_block_delta", "index": index, "delta": delta}
         yield {"type": "content_block_stop", "index": index}
     closing = {"stop_reason": message["stop_reason"], "stop_sequence": None}
     # Only the first event says how long the cache's writes last.

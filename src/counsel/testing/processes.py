@@ -69,7 +69,8 @@ class Forked:
     def __init__(self, name: str, env: dict[str, str], log: Path, prepare: Callable[[], None] | None) -> None:
         context = multiprocessing.get_context("forkserver")
         context.set_forkserver_preload(["counsel.testing.preload"])
-        with mock.patch.dict(os.environ, {"LANG": "C.UTF-8"}, clear=True):
+        at_start = {key: env[key] for key in ("LANG", "LD_PRELOAD") if key in env}
+        with mock.patch.dict(os.environ, at_start, clear=True):
             multiprocessing.forkserver.ensure_running()
         self._process = context.Process(target=_launch, args=(name, env, log, prepare), daemon=True)
         # multiprocessing runs the caller's script again in the child, unless it cannot tell where that is.

@@ -86,7 +86,7 @@ def _texts(content: Any) -> Iterator[str]:
         for item in content:
             yield from _texts(item)
     elif isinstance(content, dict):
-        yield from _texts(content.get("text") or content.get("content"))
+        yield from _texts(content.get("text") or content.get("thinking") or content.get("content"))
 
 
 def _envelopes(text: str) -> list[dict[str, str]]:

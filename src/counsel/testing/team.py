@@ -5,6 +5,7 @@ import signal
 import subprocess
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any, Self
 
@@ -14,6 +15,7 @@ from counsel.config.paths import Paths
 from counsel.control import client
 from counsel.core.errors import CounselError
 from counsel.core.types import Json
+from counsel.shell.network import isolation_obstacle
 from counsel.testing import processes
 from counsel.testing.discord.local import LocalDiscord
 from counsel.testing.discord.records import Posted
@@ -21,6 +23,11 @@ from counsel.testing.model import ScriptedModel
 from counsel.testing.waiting import is_at_rest, until
 
 DUMMY_KEY = "dummy-key-for-the-scripted-model"
+
+
+@cache
+def can_isolate() -> bool:
+    return isolation_obstacle() is None
 
 
 class Team:
@@ -110,7 +117,10 @@ class Agent:
         self.keys |= keys
         env = {"ANTHROPIC_BASE_URL": self.team.model.url(self.name), **self.keys.get("env", {})}
         env = {name: value for name, value in env.items() if value is not None}
-        self.team.write(f"agents/{self.name}.yaml", yaml.safe_dump({**self.keys, "env": env}))
+        written = {**self.keys, "env": env}
+        if not can_isolate():  # the default mode would refuse to start
+            written["network"] = {"mode": "open", **written.get("network", {})}
+        self.team.write(f"agents/{self.name}.yaml", yaml.safe_dump(written))
 
     def set_secret(self, name: str, value: str) -> None:
         self.team.write(f"credentials/agents/{self.name}/{name}", value)

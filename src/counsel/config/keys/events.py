@@ -1,10 +1,12 @@
 """Keys for events from outside Discord."""
 
+import hashlib
 import re
-from typing import Annotated, Any, Literal
+from functools import lru_cache
+from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from counsel.config.values import AnyCase, Duration, Id, Many, Rule, Section, between, matching
 
@@ -42,6 +44,10 @@ def _dotted(conditions: Any) -> Any:
 def _one_or_more(value: Any) -> Any:
     if isinstance(value, str):
         raise ValueError("write each field and its value below it, like `action: opened`")
+    return _one_or_more_rules(value)
+
+
+def _one_or_more_rules(value: Any) -> Any:
     return [value] if isinstance(value, dict) else value
 
 
@@ -68,6 +74,26 @@ def _address(text: str) -> str:
     return f"{found[1] or '127.0.0.1'}:{found[2]}"
 
 
+@lru_cache(128)
+def _compiled(pattern: str) -> Any:
+    """RE2 takes a time that is linear in the text, whatever a bot posts."""
+    import re2
+
+    options = re2.Options()
+    options.log_errors, options.max_mem = False, 1 << 20
+    try:
+        return re2.compile(pattern, options)
+    except re2.error:
+        raise ValueError(
+            r"not a regular expression. Put a backslash before any of ( ) [ * + ? that stands for itself"
+        ) from None
+
+
+def _pattern(text: str) -> str:
+    _compiled(text)
+    return text
+
+
 RouteName = Annotated[str, AfterValidator(_route_name)]
 SecretName = Annotated[str, AfterValidator(_secret_name)]
 Account = Annotated[str, matching(r"[^\s,]+", "give one account, or a list like [ann, bob]")]
@@ -83,6 +109,32 @@ class Handling(Section):
     """`report` uses a fresh session that asks before it changes anything. `full` uses the chat's own."""
     allow: Many[Rule] = ()
     """Claude Code rules for calls that need no approval under `powers: report`."""
+
+    @model_validator(mode="after")
+    def _allow_has_an_effect(self) -> Self:
+        if self.allow and self.powers == "full":
+            raise ValueError("`allow` is for `powers: report`. Set that, or move the rules to `permissions`")
+        return self
+
+
+class Watch(Handling):
+    channel: Id
+    """The channel, with its threads. The agent reports where the post is."""
+    senders: Many[Id] = Field(min_length=1)
+    """The ids of the webhooks or bots. A webhook's id is the number in its URL."""
+    match: Annotated[str, Field(max_length=1000), AfterValidator(_pattern)] | None = None
+    """Only a message that holds this regular expression wakes the agent. `(?i)` in front ignores case."""
+    prompt: str = Field("", max_length=8000)
+    """What the agent is to do about each such message."""
+
+    @property
+    def route(self) -> str:
+        """A rule has no name, and its place in the list can change."""
+        chosen = repr((self.senders, self.match)).encode(errors="replace")
+        return f"watch:{self.channel}-{hashlib.sha256(chosen).hexdigest()[:6]}"
+
+    def matches(self, text: str) -> bool:
+        return not self.match or bool(_compiled(self.match).search(text.encode(errors="replace").decode()))
 
 
 class Webhook(Handling):
@@ -120,6 +172,8 @@ class EventKeys(Section):
     """Routes for webhooks, by name. Each is served at `POST /hooks/AGENT/NAME`."""
     follow: dict[RouteName, Followed] = {}  # noqa: RUF012
     """Repositories on GitHub or Gitea to poll for issues, reviews and failed checks, by any name."""
+    watch: Annotated[tuple[Watch, ...], BeforeValidator(_one_or_more_rules)] = ()
+    """Webhooks and bots, such as CI or alerts, whose posts in a channel are events."""
     failed_units: Handling = Handling()
     """How to handle what `counsel-notify@.service` sends."""
     max_event_turns: int = Field(30, ge=1)

@@ -54,7 +54,7 @@ class Credential(Section):
 
 
 class Network(Section):
-    mode: AnyCase[Literal["open", "public", "listed"]] = "open"
+    mode: AnyCase[Literal["open", "public", "listed"]] = "public"
     """`open` reaches all that the host can, `public` only the internet and `allow`, `listed` only `allow`."""
     allow: Many[Annotated[str, AfterValidator(_host_rule)]] = ()
     """Hosts such as `pypi.org`, `*.npmjs.org`, `10.0.0.5:5432` or `10.0.0.0/24`."""

@@ -38,6 +38,10 @@ def objection(member: tarfile.TarInfo) -> str | None:
             is_in_place = member.isdir() or (bool(rest) and member.isreg())
         case ("state", "agents", _, "private", name):
             is_in_place = member.isreg() and name in _PRIVATE_FILES
+        case ("state", "spool", _, "hooks" | "notes", *rest):
+            is_in_place = (member.isdir() and not rest) or (member.isreg() and len(rest) == 1)
+        case ("state", "spool", *rest) if len(rest) <= 1:
+            is_in_place = member.isdir()
         case ("units", folder, *rest) if fnmatchcase(folder, layout.DROP_INS):
             is_in_place = (member.isdir() and not rest) or (member.isreg() and len(rest) == 1)
         case (layout.MANIFEST,):

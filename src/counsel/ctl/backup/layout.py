@@ -3,7 +3,7 @@
 config/…
 state/agents/NAME/private/state.db, private/memory-known-hosts, home/…, workspace/…
 state/agents/NAME/private/memories/CHAT/…, private/old-transcripts/…, audiences/CHAT/home/…, workspace/…
-state/shared/…, state/memory/…, state/skills/…
+state/shared/…, state/memory/…, state/skills/…, state/spool/NAME/hooks/…, notes/…
 units/counsel….d/…       the operator's drop-ins
 counsel-backup.json      last, so that an archive that was cut short has none
 """
@@ -47,6 +47,7 @@ class Manifest(BaseModel):
     secrets: bool
     # Their names alone, such as `team/anthropic-key`, so that a restore can say which are missing.
     credentials: list[str] = []
+    halted_by: str | None = None
     # By agent, the chats that have a shell's folders.
     private_chats: dict[str, list[Annotated[str, Field(pattern=r"^[0-9]{1,20}$")]]] = {}
 
@@ -96,6 +97,11 @@ def shared_tree(paths: Paths, agents: Iterable[str]) -> Tree:
 
 def private_tree(paths: Paths, agent: str) -> Tree:
     return Tree(f"state/agents/{agent}/private", paths.agent(agent).private)
+
+
+def spool_trees(paths: Paths, agent: str) -> list[Tree]:
+    spool = paths.spool(agent)
+    return [Tree(f"state/spool/{agent}/{part.name}", part, (".*",)) for part in (spool.hooks, spool.notes)]
 
 
 def private_memory_trees(paths: Paths, agent: str) -> list[Tree]:

@@ -25,6 +25,8 @@ def next_steps(paths: Paths, manifest: Manifest, agents: Sequence[str]) -> Itera
         had_key = {f"team/{ANTHROPIC_KEY}", f"agents/{name}/{ANTHROPIC_KEY}"} & {*manifest.credentials}
         if not had_key and ANTHROPIC_KEY not in stored[name]:
             yield f"counselctl login {name}  # if it had signed in"
+    if manifest.halted_by:
+        yield "counselctl resume  # the team was halted when it was saved"
     if paths.mode == "home":
         yield from (start_command(paths.mode, name) for name in agents)
     else:

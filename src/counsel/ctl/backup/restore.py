@@ -20,6 +20,7 @@ from counsel.ctl.backup import layout
 from counsel.ctl.backup.archive import Archive
 from counsel.ctl.backup.save import save_as
 from counsel.ctl.backup.unpacker import empty, unpack
+from counsel.runtime.board import Board
 
 
 @dataclass(frozen=True)
@@ -70,6 +71,7 @@ class Restore:
         host.prepare_team(paths)
         for name in self.agents:
             host.prepare_agent(paths, name)
+            host.prepare_spool(paths, name)
             for chat_id in self.archive.manifest.private_chats.get(name, ()):
                 private_chats.make_folders(paths, name, chat_id)
             for tree in (layout.private_tree(paths, name), *layout.shell_trees(paths, name)):
@@ -81,6 +83,8 @@ class Restore:
             host.call_as(paths, name, partial(self._restore_files, name), every_audience=True)
         trees = [layout.config_tree(paths)]
         if not self.only:
+            if halted_by := self.archive.manifest.halted_by:
+                Board(paths).halt(halted_by)
             empty(layout.memory_tree(paths))
             trees += [layout.memory_tree(paths), layout.shared_tree(paths, self.agents), self._no_skills()]
         unpack(self.archive, trees, "the team's files", self._team_mode)
@@ -134,9 +138,10 @@ class Restore:
             index.unlink()
         for memory in layout.private_memory_trees(self.paths, name):
             shutil.rmtree(memory.folder)
-        unpack(self.archive, [private], f"{name}'s database", lambda _name, mode: mode)
-        if not self.catch_up and (database := private.folder / layout.DATABASE).exists():
-            _forget_backlog(database)
+        trees = [private, *layout.spool_trees(self.paths, name)]
+        unpack(self.archive, trees, f"{name}'s database", lambda _name, mode: mode)
+        if (database := private.folder / layout.DATABASE).exists():
+            _mark_as_restored(database, catch_up=self.catch_up)
 
     def _team_mode(self, name: str, mode: int) -> int | None:
         match name.split("/"):
@@ -160,14 +165,19 @@ def _is_config_of(agent: str, name: str) -> bool:
     return any(fnmatch(name.lower(), glob) for glob in globs)
 
 
-def _forget_backlog(database: Path) -> None:
-    """Without its mark, the agent listens from its next start on, as after its first."""
+def _mark_as_restored(database: Path, *, catch_up: bool) -> None:
     try:
         with closing(sqlite3.connect(database)) as connection, connection:
+            connection.execute("REPLACE INTO settings VALUES ('restored', 'true')")
+            if catch_up:
+                return
+            # Without this mark, the agent listens from its next start on, as after its first.
             connection.execute("DELETE FROM settings WHERE key = 'heard_until'")
             connection.execute(
                 "UPDATE inbox SET state = 'dropped', reason = 'restored with --no-catch-up'"
                 " WHERE state IN ('waiting', 'claimed')"
+                " AND json_extract(wake, '$.cause') NOT IN ('schedule', 'event')"
             )
     except sqlite3.Error as error:
-        raise CounselError(f"{database}: {error}. Restore an earlier backup.") from None
+        if not catch_up:  # otherwise the launcher sets a damaged database aside, with its jobs
+            raise CounselError(f"{database}: {error}. Restore an earlier backup.") from None

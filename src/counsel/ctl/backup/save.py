@@ -18,6 +18,7 @@ from counsel.ctl import host
 from counsel.ctl.backup import layout
 from counsel.ctl.backup.packer import Packer, packing
 from counsel.ctl.private_chats import with_a_shell
+from counsel.runtime.board import Board
 
 _WAIT_FOR_MEMORY = 60.0
 
@@ -52,7 +53,7 @@ def save(
                 config.add_tree(layout.Tree(f"{units.name}/{file.parent.name}/{file.name}", file.resolve()))
     problems = config.problems
     for name in agents:
-        if paths.agent(name).root.exists():
+        if paths.agent(name).root.exists() or paths.spool(name).root.exists():
             if paths.mode == "system":
                 host.prepare_state(paths, name)  # it may not have run since an upgrade
             # The database goes first. Transcripts only grow, so they then hold all that it refers to.
@@ -68,6 +69,7 @@ def save(
         agents=list(agents),
         secrets=secrets,
         credentials=_credentials(paths),
+        halted_by=(Board(paths).halted() or {}).get("by"),
         private_chats={name: with_a_shell(paths.agent(name)) for name in agents},
     )
     with packing(output, "the memory", secrets=secrets) as team:
@@ -89,6 +91,8 @@ def _credentials(paths: Paths) -> list[str]:
 
 def _save_private(paths: Paths, name: str, output: int) -> list[str]:
     with packing(output, f"{name}'s database", secrets=False) as packer:
+        for tree in layout.spool_trees(paths, name):  # first, since an event moves from there to the database
+            packer.add_tree(tree)
         _add_database(packer, private := layout.private_tree(paths, name))
         if not private.folder.is_symlink():
             for kept in (layout.PINNED_HOSTS, paths.agent(name).old_transcripts.name):

@@ -28,7 +28,9 @@ def command(link: str, as_json: bool) -> None:
     for name in chosen(None):
         try:
             if found:
-                stories[name] = ask(name, "why", message_id=found[3], chat_id=found[1] or found[2])
+                stories[name] = _of_event(name, found[3]) or ask(
+                    name, "why", message_id=found[3], chat_id=found[1] or found[2]
+                )
             elif story := _of_event(name, link.strip()):
                 stories[name] = story
         except CounselError as error:
@@ -71,7 +73,7 @@ def _tell(story: Json | None) -> Iterator[str]:
     if "created_at" in story:
         yield f"{_time(story['created_at'])} stored, from {story['user']}"
     yield f"rule: {story['rule']}"
-    if (event := story.get("event")) and event["wake_key"] not in (None, event["key"]):
+    if (event := story.get("event")) and event["is_folded"]:
         yield f"{event['key']} was folded into {event['wake_key']}"
     for turn in story.get("turns", ()):
         outcome = turn["outcome"] or "running"

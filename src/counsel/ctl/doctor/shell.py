@@ -49,12 +49,6 @@ def boundary(config: Config) -> Iterator[Finding]:
     else:
         fix = "Add landlock to the kernel's lsm= list, and reboot."
         yield Finding("landlock", "fault", "this kernel has no Landlock", fix)
-    if granted.containers and sandbox.uses_landlock(config):
-        detail = "`sandbox.containers` has no effect, since Landlock forbids mounts"
-        yield Finding("sandbox", "warning", detail, "Run the agent under the system unit.")
-    if granted.memory and mode == "home":
-        detail = "`sandbox.memory` has no effect in the foreground"
-        yield Finding("sandbox", "warning", detail, "Run the agent under systemd: counselctl install")
 
 
 def grants(config: Config) -> list[Finding]:

@@ -17,12 +17,14 @@ from counsel.ctl.setup import applying, joining, restarting, secrets
 from counsel.ctl.setup.asking import Asker
 from counsel.ctl.setup.bot import MANAGE_CHANNELS, Bot, connect, ids_of_others
 from counsel.ctl.setup.changes import Changes, all_or_nothing
-from counsel.ctl.setup.choices import isolation_obstacle, model_choices
+from counsel.ctl.setup.choices import model_choices
 from counsel.ctl.setup.drafts import Draft, as_list, removed_file
 from counsel.ctl.setup.home_channel import Home, HomeFinder
 from counsel.ctl.setup.options import AgentFlags, TeamFlags, server_id
 from counsel.ctl.setup.roles import roles
 from counsel.ctl.setup.team import has_account, take_key
+from counsel.shell.errors import how_to_isolate
+from counsel.shell.network import isolation_obstacle
 
 _ABOUT_DMS = (
     "\nA DM is private: there an agent has notes and a working folder of its own, and cannot change the "
@@ -147,14 +149,17 @@ class AgentSetup:
                 self._agent.set(("model",), None if model == "default" else model)
 
     def _choose_network(self) -> None:
-        """An agent that comes back keeps the network that it had."""
-        is_chosen = self._agent.get("network", "mode") or self._team.get("defaults", "network", "mode")
-        if is_chosen or not self._is_new or removed_file(self._paths, self._name).exists():
+        if self._agent.get("network", "mode") or self._team.get("defaults", "network", "mode"):
             return
-        if obstacle := isolation_obstacle(self._paths):
-            warn(f"Its shell will reach all that this host can, as it cannot get its own network: {obstacle}")
-        else:
-            self._agent.set(("network", "mode"), "public")
+        if (obstacle := isolation_obstacle(as_system_unit=self._paths.mode == "system")) is None:
+            return
+        problem = f"This host cannot give the agent's shell a network of its own: {obstacle}."
+        if not self._asker.confirm(f"{problem} Let it reach all that this host can?", default=False):
+            raise CounselError(
+                f"{problem} {how_to_isolate(self._paths.mode)}. "
+                "Or let the shell reach all that this host can, with: --set network.mode=open"
+            )
+        self._agent.set(("network", "mode"), "open")
 
     def _choose_owner_dms(self) -> None:
         """It is asked once for a team: an answer of no leaves an empty `team_chats`."""

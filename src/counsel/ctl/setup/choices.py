@@ -1,9 +1,5 @@
-"""What `add-agent` can offer on this host: models with their prices, and a network of the shell's own."""
+"""What `add-agent` can offer: models, with their prices."""
 
-import subprocess
-import sys
-
-from counsel.config.paths import Paths
 from counsel.core.prices import UNKNOWN, price_of
 
 # The model that each alias stands for in the bundled Claude Code.
@@ -22,11 +18,3 @@ def model_choices() -> dict[str, str]:
         alias: f"${price.input:.2f} in, ${price.output:.2f} out, for a million tokens; {ALIASES[alias][1]}"
         for alias, price in prices.items()
     }
-
-
-def isolation_obstacle(paths: Paths) -> str | None:
-    """Why a shell cannot have a network of its own here, if it cannot."""
-    as_systemd = ["--privileged"] if paths.mode == "system" else []
-    command = [sys.executable, "-I", "-m", "counsel.shell.network", *as_systemd]
-    tried = subprocess.run(command, env={}, capture_output=True, text=True, check=False)
-    return tried.stderr.strip() if tried.returncode else None

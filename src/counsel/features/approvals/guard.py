@@ -25,7 +25,9 @@ class Guard:
         self._runtime = runtime
         self._desk = desk
 
-    def prepare(self, spec: SessionSpec, _session: Session) -> None:
+    def prepare(self, spec: SessionSpec, session: Session) -> None:
+        if self._runtime.config.agent.permissions.defaultMode == "acceptEdits" and not session.only_reports:
+            spec.permission_mode = "acceptEdits"
         if self._runtime.config.agent.permissions.mode == "auto":
             spec.allow += rules.blanket_allows(spec.ask)
         # Otherwise plan mode bypasses the permission callback and refuses by itself.
@@ -39,6 +41,10 @@ class Guard:
             return _ALLOW
         if site.by_terminal:
             return await self._ask_for_a_terminal(site, call)
+        if agent.permissions.defaultMode == "dontAsk":
+            return Decision(
+                allow=False, message="No rule allows this, and `defaultMode: dontAsk` asks nobody."
+            )
 
         attendance = turn.state(_Attendance) if turn else _Attendance()
         if earlier := desk.requests.for_call(site.conversation, site.chat_id, call.tool, call.input):

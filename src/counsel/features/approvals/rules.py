@@ -1,6 +1,5 @@
-"""Which calls need an approval, which count as the same call, and what Always saves."""
+"""Which calls need an approval, and what Always saves."""
 
-import hashlib
 import json
 from collections.abc import Iterable
 from contextlib import suppress
@@ -18,8 +17,6 @@ _COVERS = {
     "Read": ("Read", "Grep", "Glob", "Bash"),
     "Bash": ("Bash", "Monitor"),
 }
-# The model words these anew when it repeats a command, and they do not change what runs.
-_INCIDENTAL = {"Bash": ("description", "timeout")}
 
 
 def _tools_under(rule: str) -> tuple[str, ...]:
@@ -36,11 +33,6 @@ def is_under(tool: str, ask_rules: Iterable[str]) -> bool:
 def blanket_allows(ask_rules: Iterable[str]) -> list[str]:
     """The SDK does not tell why Claude Code asks. With these allowed, only an `ask` rule makes it."""
     return sorted({name for rule in ask_rules for name in _tools_under(rule) if "*" not in name})
-
-
-def fingerprint(tool: str, arguments: Json) -> str:
-    essential = {key: value for key, value in arguments.items() if key not in _INCIDENTAL.get(tool, ())}
-    return hashlib.sha256(json.dumps([tool, essential], sort_keys=True).encode()).hexdigest()
 
 
 def narrow_rule(tool: str, arguments: Json) -> str:

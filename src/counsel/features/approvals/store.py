@@ -10,8 +10,9 @@ from typing import Literal
 
 from counsel.core import clock
 from counsel.core.audiences import Audience, may_read
+from counsel.core.calls import fingerprint
 from counsel.core.types import Json
-from counsel.features.approvals.rules import PLAN, QUESTION, fingerprint
+from counsel.features.approvals.rules import PLAN, QUESTION
 from counsel.store.database import Database
 
 PREFIX = "approval"

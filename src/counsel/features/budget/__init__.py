@@ -11,9 +11,9 @@ from counsel.features.budget.limiter import Limiter
 from counsel.features.budget.meter import Books, ConversationMeter
 from counsel.features.budget.notices import PREFIX, Notices
 from counsel.features.budget.standing import offer_caps
+from counsel.proxy.account import Account
 from counsel.runtime.interactions import Who
 from counsel.runtime.runtime import Runtime
-from counsel.shell.environment import cloud_of
 
 
 def setup(runtime: Runtime) -> None:
@@ -25,7 +25,7 @@ def setup(runtime: Runtime) -> None:
 
     def meter(spec: SessionSpec, session: Session) -> None:
         spec.meter = ConversationMeter(books, limiter, session.key)
-        if cloud_of(spec.env):
+        if Account.of(runtime.config).is_direct:
             spec.observers.append(CloudEstimates(runtime, books, session.key).observe)
 
     def spend() -> FeatureStatus:

@@ -1,4 +1,4 @@
-"""Estimates the spend on Bedrock, Vertex and Foundry, whose requests do not pass the proxy's model route."""
+"""Estimates the spend on a cloud without an API key, whose requests do not pass the proxy's model route."""
 
 from counsel.claude import events as claude
 from counsel.core import prices

@@ -13,6 +13,8 @@ from counsel.core.spend import RequestRefused
 from counsel.core.types import Hold, Wake
 from counsel.features.budget.ledger import Ledger
 from counsel.features.budget.notices import Notices
+from counsel.proxy.account import Account
+from counsel.runtime.board import BoardChanged
 from counsel.runtime.events import Slept, Spent, TurnEnded, TurnStep
 from counsel.runtime.runtime import Runtime
 
@@ -38,6 +40,7 @@ class Limiter:
         runtime.events.on(Spent, self._on_spent)
         runtime.events.on(TurnStep, self._on_step)
         runtime.events.on(TurnEnded, self._on_end)
+        runtime.events.on(BoardChanged, lambda _: self._end_unmetered_sessions(self._pause()))
         runtime.events.on(Slept, lambda event: self._running.pop(event.conversation, None))
         runtime.plugs.services.add("budget", self._keep_published)
 
@@ -100,7 +103,15 @@ class Limiter:
             self._stop_background_past_a_cap(turn.conversation)
         self._running.pop(turn.conversation, None)
         self._ledger.publish()  # at once, since a teammate's next turn may hang on it
+        self._end_unmetered_sessions(self._notices.hold())
         self._notices.warn()
+
+    def _end_unmetered_sessions(self, hold: Hold | None) -> None:
+        """A shell that holds the account's credential can spend past the proxy for as long as it lives."""
+        if hold and Account.of(self._runtime.config).is_in_the_shell:
+            for conversation in list(self._runtime.conversations.values()):
+                if conversation.is_awake:
+                    conversation.stop(hold.reason, requeue=True)
 
     def _stop_background_past_a_cap(self, key: str) -> None:
         """Only after a refusal: a build that makes no request may run on."""

@@ -29,6 +29,8 @@ class Charge:
     worst_usd: float = 0.0
     usd: float = 0.0
     booked: dict[int, dict[str, int]] = field(default_factory=dict)  # the counts of each step
+    booked_usd: dict[tuple[int, str], float] = field(default_factory=dict)  # by step and kind
+    surcharge: float = 1.0
 
     @property
     def reserved(self) -> float:
@@ -36,6 +38,7 @@ class Charge:
 
     def book(self, model: str, usage: Json) -> None:
         names = [model or self.demand.model, self.demand.model]
+        self.surcharge = prices.surcharge(usage)
         self.books.book(self, 0, names, prices.counts(usage))
         for number, step in enumerate(prices.extra_steps(usage), 1):
             own_name = [str(step["model"])[:200]] if step.get("model") else names
@@ -84,18 +87,26 @@ class Books:
         """`names` are those of the step's model. It is booked under the first."""
         earlier = charge.booked.get(step, {})
         added = {kind: count - earlier.get(kind, 0) for kind, count in counts.items()}
-        if not any(added.values()):
+        if not any(counts.values()):
             return
         model = names[0]
         price = self._price(names, prices.prompt_size(counts)) or self._unknown_price(model)
-        cause, usd = self._cause(charge), sum(price.of(kind, count) for kind, count in added.items())
+        # By totals, since a surcharge may be reported after the first tokens were booked.
+        totals = {
+            (step, kind): price.times(charge.surcharge).of(kind, count) for kind, count in counts.items()
+        }
+        more = {key[1]: total - charge.booked_usd.get(key, 0.0) for key, total in totals.items()}
+        if not any(added.values()) and not any(more.values()):
+            return
+        cause, usd = self._cause(charge), sum(more.values())
         with self._runtime.db.transaction():
             for kind, count in added.items():
-                if count:
+                if count or more[kind]:
                     tokens = 0 if kind == "web_search" else count
-                    self._ledger.add_usage(cause, model, kind, tokens, price.of(kind, count))
+                    self._ledger.add_usage(cause, model, kind, tokens, more[kind])
                     self._runtime.events.emit(TokensUsed(kind, tokens))
             self._ledger.add(self._ledger.today, cause, usd)
+        charge.booked_usd |= totals
         charge.booked[step] = counts
         charge.usd += usd
         self._announce(charge.conversation, usd)

@@ -1,5 +1,6 @@
 """Past turns on disk, read in pages. Secrets are masked again on the way out, since one may be new."""
 
+import asyncio
 import json
 import sqlite3
 from collections.abc import Collection
@@ -10,15 +11,17 @@ from counsel.control.records import LastTurn, TranscriptLine, TurnInChat, TurnLi
 from counsel.core.audiences import TEAM
 from counsel.core.envelope import shorten
 from counsel.core.errors import CounselError
-from counsel.core.types import ChatKind
+from counsel.core.types import ChatKind, Json
 from counsel.runtime.runtime import Runtime
 
+ERASE_TIMER = "erase-lines"
 TURNS_PER_PAGE = 15
 LINES_PER_PAGE = 200
 LONGEST_QUERY = 200
 _LINES_IN_A_LIST = 12
 _LONGEST_RESULT = 1000  # tools' results are most of the bytes, and Claude's transcript has them whole
 _NEWEST = 2**63 - 1
+_PAGES_AT_ONCE = 200
 
 
 def search_expression(query: str) -> str:
@@ -39,6 +42,28 @@ class TurnHistory:
             " SELECT id, ?, ?, ?, ? FROM turns WHERE id = ?",
             *(line["at"], line["kind"], _storable(line["name"]), _storable(text), turn_id),
         )
+
+    def remove_message(self, entry_id: int, texts: Collection[str]) -> None:
+        """The lines with one of these texts, in the turns that had this inbox entry."""
+        removed = self._db.execute(
+            "DELETE FROM turn_lines WHERE turn_id IN (SELECT turn_id FROM deliveries WHERE inbox_id = ?)"
+            " AND kind = 'message' AND text IN (SELECT value FROM json_each(?))",
+            *(entry_id, json.dumps([*map(_storable, texts)])),
+        )
+        if removed.rowcount:
+            self._runtime.deletions.erase_soon(ERASE_TIMER)
+
+    async def erase_removed(self, _key: str, _data: Json) -> None:
+        """FTS5 keeps the words of a removed line until its segments are merged. This does that in steps."""
+        pages, connection = -_PAGES_AT_ONCE, self._db.connection
+        while True:
+            before = connection.total_changes
+            self._db.execute("INSERT INTO turn_search (turn_search, rank) VALUES ('merge', ?)", pages)
+            if connection.total_changes - before < 2:  # FTS5's sign that nothing was left to merge
+                break
+            pages = _PAGES_AT_ONCE
+            await asyncio.sleep(0)
+        await self._runtime.deletions.erase_log("", {})
 
     def turn_of_post(self, post_id: int) -> int | None:
         turn_id: int | None = self._db.value("SELECT turn_id FROM posts WHERE id = ?", post_id)

@@ -13,9 +13,9 @@ from counsel.claude.spec import MCP_PREFIX
 from counsel.control.records import TranscriptLine
 from counsel.core import clock
 from counsel.core.envelope import shorten
-from counsel.core.types import NOTICE_MARK
-from counsel.features.console.history import TurnHistory
-from counsel.runtime.events import ChunkSettled, HandedOver, TurnEnded, TurnStep
+from counsel.core.types import NOTICE_MARK, Wake
+from counsel.features.console.history import ERASE_TIMER, TurnHistory
+from counsel.runtime.events import ChunkSettled, HandedOver, MessageDeleted, TurnEnded, TurnStep
 from counsel.runtime.runtime import Runtime
 
 _LINES_KEPT = 300
@@ -34,6 +34,8 @@ class Transcript:
         runtime.events.on(TurnStep, self._stepped)
         runtime.events.on(ChunkSettled, self._posted)
         runtime.events.on(TurnEnded, self._ended)
+        runtime.events.on(MessageDeleted, self._deleted)
+        runtime.timers.on(ERASE_TIMER, history.erase_removed, needs_discord=False)
         runtime.plugs.services.add("transcript", self._close_with_the_runtime)
 
     async def follow(self, lines: int | None = None) -> AsyncIterator[TranscriptLine]:
@@ -53,8 +55,17 @@ class Transcript:
 
     def _heard(self, event: HandedOver) -> None:
         for wake in (entry.wake for entry in event.entries):
-            text = " ".join([wake.text, *(f"[{file.name}]" for file in wake.attachments)])
-            self._add(event.turn.id, "message", wake.chat_id, text, wake.meta.get("user", wake.source.cause))
+            author = wake.meta.get("user", wake.source.cause)
+            self._add(event.turn.id, "message", wake.chat_id, _as_heard(wake), author)
+
+    def _deleted(self, event: MessageDeleted) -> None:
+        if entry := event.entry:
+            wake = entry.wake
+            text = self._line("message", wake.chat_id, _as_heard(wake))["text"]
+            self._history.remove_message(entry.id, {text, wake.text[:_LONGEST_LINE]})
+            for line in self._lines:
+                if (line["kind"], line["chat_id"], line["text"]) == ("message", wake.chat_id, text):
+                    line["text"] = "(deleted)"
 
     def _stepped(self, step: TurnStep) -> None:
         turn_id, chat_id = step.turn.id, step.turn.chat_id
@@ -116,3 +127,7 @@ class Transcript:
         finally:
             self._is_closed = True
             self._grew.set()
+
+
+def _as_heard(wake: Wake) -> str:
+    return " ".join([wake.text, *(f"[{file.name}]" for file in wake.attachments)])

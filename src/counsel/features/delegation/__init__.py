@@ -7,7 +7,7 @@ from pathlib import Path
 from counsel.config.roster import teammate_ids
 from counsel.control.records import FeatureStatus, OpenTask
 from counsel.core.envelope import shorten
-from counsel.features.delegation.asking import Asking
+from counsel.features.delegation.asking import PURPOSE, Asking
 from counsel.features.delegation.endings import CHECK_TIMER, Endings
 from counsel.features.delegation.outcomes import DEADLINE_TIMER, Outcomes
 from counsel.features.delegation.pending import Pending
@@ -39,12 +39,19 @@ def _sort(runtime: Runtime, tasks: Tasks, event: events.SortingRecords) -> None:
 
 
 def _set_up_asking(runtime: Runtime, tasks: Tasks, outcomes: Outcomes) -> None:
-    plugs, delegate = runtime.plugs, Asking(runtime, tasks).delegate
-    runtime.tools.add(delegate, everyday=True, is_work=False, when=lambda: bool(teammate_ids(runtime.config)))
+    plugs, asking = runtime.plugs, Asking(runtime, tasks)
+    runtime.thread_opener.purposes[PURPOSE] = asking
+    runtime.tools.add(
+        asking.delegate,
+        everyday=True,
+        is_work=False,
+        is_repeatable=True,
+        when=lambda: bool(teammate_ids(runtime.config)),
+    )
     plugs.routers.add("task talk", outcomes.route, 20)
     plugs.wake_filters.add("task outcome", outcomes.take, 20)
     plugs.presenters.add("task talk", outcomes.add_what_was_said, 20)
-    plugs.awaiting.add("tasks", lambda chat_id: any(task.chat_id == chat_id for task in tasks.open("to")))
+    plugs.awaiting.add("tasks", asking.is_awaited_in)
     runtime.timers.on(DEADLINE_TIMER, outcomes.miss_deadline)
     runtime.events.on(events.HandedOver, outcomes.handed_over)
     for kind in (events.CaughtUp, events.Reloaded):
@@ -54,7 +61,12 @@ def _set_up_asking(runtime: Runtime, tasks: Tasks, outcomes: Outcomes) -> None:
 def _set_up_working(runtime: Runtime, working: Working, endings: Endings) -> None:
     plugs, on = runtime.plugs, runtime.events.on
     for tool in (working.finish_task, working.task_update, working.decline_task):
-        runtime.tools.add(tool, is_work=False, when=lambda: bool(runtime.config.policy.teammates))
+        runtime.tools.add(
+            tool,
+            is_work=False,
+            is_repeatable=tool != working.task_update,
+            when=lambda: bool(runtime.config.policy.teammates),
+        )
     plugs.routers.add("task answer", working.route, 25)
     plugs.wake_filters.add("task opening", working.accept, 30)
     plugs.context.add("task", working.explain, 40)
@@ -73,7 +85,11 @@ def _set_up_working(runtime: Runtime, working: Working, endings: Endings) -> Non
 def _set_up_steering(runtime: Runtime, tasks: Tasks, steering: Steering) -> None:
     plugs = runtime.plugs
     for tool in (steering.task_list, steering.task_extend, steering.task_cancel):
-        runtime.tools.add(tool, when=lambda: bool(runtime.config.policy.teammates))
+        runtime.tools.add(
+            tool,
+            is_repeatable=tool != steering.task_extend,
+            when=lambda: bool(runtime.config.policy.teammates),
+        )
     runtime.interactions.command(
         "tasks", "List the team's tasks, or cancel or extend one", steering.command, who=Who.LISTED
     )

@@ -1,6 +1,8 @@
 """Gives a task to a teammate, in a thread of its own."""
 
+import secrets
 from contextlib import suppress
+from dataclasses import asdict, replace
 
 from counsel.chat import permissions
 from counsel.config.problems import suggest
@@ -8,24 +10,29 @@ from counsel.config.roster import teammate_ids
 from counsel.core import clock
 from counsel.core.audiences import may_read
 from counsel.core.envelope import shorten
-from counsel.core.errors import CounselError, Refused
+from counsel.core.errors import CounselError, Refused, Unavailable
 from counsel.core.log import log
-from counsel.core.types import NOTICE_MARK, ChatKind
+from counsel.core.sources import Source
+from counsel.core.types import NOTICE_MARK, ChatKind, Json, Wake
 from counsel.features.delegation import protocol
 from counsel.features.delegation.outcomes import DEADLINE_TIMER
 from counsel.features.delegation.tasks import Task, Tasks
 from counsel.runtime.board import Board
 from counsel.runtime.runtime import Runtime
+from counsel.runtime.thread_opener import Opening
 from counsel.runtime.tools import Caller
 from counsel.runtime.turn import Turn
 
+PURPOSE = "task"
 _MOST_OPEN = 50
+_DO_NOT_WAIT = "Do not wait or poll: its outcome will wake you."
 
 
 class Asking:
     def __init__(self, runtime: Runtime, tasks: Tasks) -> None:
         self._runtime = runtime
         self._tasks = tasks
+        self._members: dict[str, Json] = {}  # as Discord last gave them
 
     async def delegate(self, caller: Caller, to: str, task: str, deadline: str | None = None) -> str:
         """Give a teammate a task in a new public thread. Returns at once; the outcome wakes you later.
@@ -38,42 +45,72 @@ class Asking:
                 f"Give the task in 1 to {protocol.LONGEST_TEXT} characters. Put more in a shared file."
             )
         due = protocol.parse_deadline(deadline or protocol.DEFAULT_DEADLINE, clock.now(), runtime.config.zone)
-        chat_id, given = caller.chat_id, self._tasks.open("to")
-        # A turn that is run again after a crash asks again.
-        for same in (*given, *self._given_by_earlier_tries(turn)):
-            if (same.teammate_id, same.text, same.chat_id) == (bot_id, text, chat_id):
-                return f"{name} has this task already, in <#{same.thread_id}>."
+        chat_id, given = caller.chat_id, [*self._tasks.open("to"), *self.unopened()]
+        # A turn that is run again after a crash asks again, and a quick teammate may have finished since.
+        for same in (*given, *self._tasks.given_in(turn.earlier_tries if turn else set())):
+            if (same.teammate_id, same.text, same.chat_id) == (
+                bot_id,
+                text,
+                chat_id,
+            ) and same.state != "failed":
+                return (
+                    f"{name} has this task already, in <#{same.thread_id}>."
+                    if same.thread_id
+                    else _queued(name)
+                )
         if len(given) >= _MOST_OPEN:
             raise CounselError(f"{_MOST_OPEN} tasks are open. Wait for their outcomes.")
 
         channels = await self._channels_for(caller, bot_id)
         runtime.sharing.require(caller, None, f"give {name} this task, in a thread of <#{channels[0]}>", text)
-        # What was agreed to names one place.
-        thread_id = await self._open_thread(
-            channels[:1] if caller.shared else channels, protocol.thread_name(name, text)
+        addressed, turn_id = (turn.addressed, turn.id) if turn else (True, None)
+        record = Task("", "to", name, bot_id, text, due, chat_id, caller.session.key, addressed)
+        opening = Opening(
+            PURPOSE,
+            channels[:1] if caller.shared else channels,  # what was agreed to names one place
+            protocol.thread_name(name, text),
+            NOTICE_MARK + "A task.",
+            asdict(replace(record, given_in_turn=turn_id)),
         )
-        await runtime.audiences.learn(thread_id)
-        addressed = turn.addressed if turn else True
-        record = Task(thread_id, "to", name, bot_id, text, due, chat_id, caller.session.key, addressed)
-        with runtime.db.transaction():
-            self._tasks.add(record)
-            runtime.timers.set(DEADLINE_TIMER, thread_id, due)
-            post_id = runtime.delivery.post(protocol.opening(thread_id, bot_id, text, due), turn)
-        if (receipt := await runtime.delivery.wait(post_id, 2)).state == "refused":
-            self._tasks.set_state(record, "failed")
+        try:
+            thread_id = await runtime.thread_opener.open(opening, turn)
+        except Refused as error:
+            raise CounselError(_no_thread(error)) from None
+        if thread_id is None:
+            return _queued(name)
+        chunk = runtime.outbox.next_for(thread_id)
+        if chunk and (receipt := await runtime.delivery.wait(chunk.post_id, 2)).state == "refused":
+            self._tasks.set_state(replace(record, thread_id=thread_id), "failed")
             runtime.timers.cancel(DEADLINE_TIMER, thread_id)
             raise CounselError(f"The task was not posted. {receipt.error}.")
-        log("task", f"Gave {name} a task", chat_id=thread_id)
-        return (
-            f"{name} has the task, in <#{thread_id}>.{self._warning_about(name)} "
-            "Do not wait or poll: its outcome will wake you."
-        )
+        return f"{name} has the task, in <#{thread_id}>.{self._warning_about(name)} {_DO_NOT_WAIT}"
 
-    def _given_by_earlier_tries(self, turn: Turn | None) -> list[Task]:
-        """A quick teammate may have finished them since."""
-        posted = self._runtime.outbox.of_turns(turn.earlier_tries if turn else ())
-        tasks = filter(None, map(self._tasks.get, {chunk.chat_id for chunk in posted}))
-        return [task for task in tasks if task.direction == "to" and task.state != "failed"]
+    def unopened(self) -> list[Task]:
+        """Those that wait for Discord, and have no thread yet."""
+        return [Task(**opening.data) for opening in self._runtime.thread_opener.waiting(PURPOSE)]
+
+    def is_awaited_in(self, chat_id: str) -> bool:
+        return any(task.chat_id == chat_id for task in (*self._tasks.open("to"), *self.unopened()))
+
+    def opened(self, thread_id: str, data: Json, turn: Turn | None) -> None:
+        runtime, task = self._runtime, Task(**{**data, "thread_id": thread_id})
+        self._tasks.add(task)
+        runtime.timers.set(DEADLINE_TIMER, thread_id, task.deadline)
+        runtime.delivery.post(protocol.opening(thread_id, task.teammate_id, task.text, task.deadline), turn)
+        log("task", f"Gave {task.teammate} a task", chat_id=thread_id)
+
+    def failed(self, error: Refused, data: Json) -> None:
+        task = Task(**data)
+        wake = Wake(
+            f"task:unopened:{secrets.token_hex(8)}",
+            task.chat_id,
+            f"{task.teammate} did not get this task: {shorten(task.text, 200)}\n{_no_thread(error)}",
+            Source.TASK,
+            addressed=task.addressed,
+            conversation=task.conversation,
+            meta={"source": "task", "user": "counsel"},
+        )
+        self._runtime.submit(wake, "a task could not be given")
 
     def _warning_about(self, name: str) -> str:
         """Only of a teammate on this host is that known."""
@@ -101,11 +138,11 @@ class Asking:
     async def _can_see(self, bot_id: str, channel_id: str) -> bool:
         """True where Discord does not say."""
         runtime, path = self._runtime, "/guilds/{guild_id}/members/{user_id}"
-        try:
-            member = await runtime.rest.request(
+        with suppress(Refused, Unavailable):
+            self._members[bot_id] = await runtime.rest.request(
                 "GET", path, guild_id=runtime.config.team.server, user_id=bot_id
             )
-        except Refused:
+        if (member := self._members.get(bot_id)) is None:
             return True
         granted = permissions.of_member(runtime.gateway, member, channel_id)
         return granted is None or "view_channel" in permissions.names(granted)
@@ -117,7 +154,7 @@ class Asking:
         runtime, home = self._runtime, self._runtime.config.agent.home_channel
         wanted = [home]
         if not ChatKind.is_local(caller.chat_id):
-            with suppress(Refused):
+            with suppress(Refused, Unavailable):
                 if not (chat := await runtime.directory.chat(caller.chat_id)).is_dm:
                     wanted.insert(0, chat.parent_id or chat.id)
         seen = [channel for channel in dict.fromkeys(wanted) if await self._can_see(worker_id, channel)]
@@ -134,13 +171,13 @@ class Asking:
             "back here. Ask where the teammate can see it, or have an owner put that channel in `team_chats`."
         )
 
-    async def _open_thread(self, channels: list[str], name: str) -> str:
-        try:
-            return await self._runtime.directory.open_thread(channels[0], name, NOTICE_MARK + "A task.")
-        except Refused as error:
-            if channels[1:]:
-                return await self._open_thread(channels[1:], name)
-            raise CounselError(
-                f"No thread could be opened. {error}. Ask an owner to let the bot create public threads "
-                "in its home channel, or hand the work over with a mention."
-            ) from None
+
+def _queued(name: str) -> str:
+    return f"Discord is down. The task is stored, and {name} gets it when Discord is back. {_DO_NOT_WAIT}"
+
+
+def _no_thread(error: Refused) -> str:
+    return (
+        f"No thread could be opened. {error}. Ask an owner to let the bot create public threads "
+        "in its home channel, or hand the work over with a mention."
+    )

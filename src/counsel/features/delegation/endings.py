@@ -9,7 +9,7 @@ from counsel.core.sources import Source
 from counsel.core.types import NOTICE_MARK, Json, Wake
 from counsel.core.wake_data import WakeData
 from counsel.features.delegation.pending import Pending
-from counsel.features.delegation.tasks import Tasks
+from counsel.features.delegation.tasks import Task, Tasks
 from counsel.features.delegation.working import Working
 from counsel.runtime.background_work import WorkStopped
 from counsel.runtime.events import EntryChanged, TurnEnded, TurnStarted
@@ -95,7 +95,7 @@ class Endings:
             self._wake(thread_id, _ASK, {"asks_about_task": {"has_spoken": data["has_spoken"]}})
 
     def resume_lost_work(self, _event: object) -> None:
-        """Background work dies with its process, and then nothing would wake the worker again."""
+        """When a process dies with background work, or after a complete answer, nothing wakes the worker."""
         runtime = self._runtime
         for task in () if runtime.is_stopping else self._tasks.open("from"):
             if task.has_background_work and not self._pending.background_work(task):
@@ -103,6 +103,13 @@ class Endings:
                     self._tasks.change(task, has_background_work=False)
                     if not self._pending.has_turn_coming(task):
                         self._wake(task.thread_id, _LOST, {})
+            elif self._is_forgotten(task):
+                self._wake(task.thread_id, _ASK, {"asks_about_task": {"has_spoken": True}})
+
+    def _is_forgotten(self, task: Task) -> bool:
+        sql = "SELECT outcome FROM turns WHERE chat_id = ? ORDER BY id DESC LIMIT 1"
+        was_cut_off = self._runtime.db.value(sql, task.thread_id) not in (None, Outcome.DONE)
+        return was_cut_off and not (task.progress or self._pending.will_wake(task))
 
     def work_stopped(self, event: WorkStopped) -> None:
         for task in filter(None, map(self._tasks.taken_in, event.chat_ids)):

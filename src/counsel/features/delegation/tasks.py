@@ -1,5 +1,6 @@
 """The tasks that this agent gave or was given. Each side keeps its own record, under the thread's id."""
 
+import json
 from collections.abc import Callable
 from dataclasses import astuple, dataclass, fields
 from typing import Literal
@@ -30,6 +31,7 @@ class Task:
     note: str = ""  # its words on that
     has_background_work: bool = False  # when the worker's last turn ended
     last_line: int = 0  # the id of the latest notice that was acted on, since catch-up can repeat one
+    given_in_turn: int | None = None
 
     @property
     def is_open(self) -> bool:
@@ -68,6 +70,10 @@ class Tasks:
     def worked_on_by(self, turn: Turn) -> Task | None:
         """A compaction in a task's thread is no work on the task."""
         return None if turn.source in (Source.COMPACT, Source.IDLE_COMPACT) else self.taken_in(turn.chat_id)
+
+    def given_in(self, turn_ids: set[int]) -> list[Task]:
+        sql = "SELECT * FROM delegations WHERE given_in_turn IN (SELECT value FROM json_each(?))"
+        return [Task(**row) for row in self._db.all(sql, json.dumps(list(turn_ids)))]
 
     def all(self) -> list[Task]:
         return [Task(**row) for row in self._db.all("SELECT * FROM delegations")]

@@ -1,4 +1,4 @@
-"""Events from outside Discord: `counselctl notify`, failed units, webhooks and followed repositories."""
+"""Events: `counselctl notify`, failed units, webhooks, followed repositories and watched bots."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -14,7 +14,15 @@ from counsel.features.events.overview import Overview
 from counsel.features.events.pacing import Pacing
 from counsel.features.events.powers import Powers
 from counsel.features.events.records import Records
-from counsel.runtime.events import HandedOver, Reloaded, TurnEnded
+from counsel.features.events.watching import Watching
+from counsel.runtime.events import (
+    EntryChanged,
+    HandedOver,
+    MessageDeleted,
+    Reloaded,
+    SortingRecords,
+    TurnEnded,
+)
 from counsel.runtime.runtime import Runtime
 
 _PRUNING = "event-pruning"
@@ -40,8 +48,8 @@ def setup(runtime: Runtime) -> None:
             runtime.timers.set(_PRUNING, "", clock.now() + _PRUNE_EVERY)
 
     async def prune(_key: str, _data: Json) -> None:
-        for wake_key in records.prune():
-            for session in runtime.sessions.table.named(SessionKind.EVENT, wake_key.removeprefix("event:")):
+        for event_id in records.prune():
+            for session in runtime.sessions.table.named(SessionKind.EVENT, str(event_id)):
                 runtime.sessions.delete(session)
         if not records.is_empty():
             runtime.timers.set(_PRUNING, "", clock.now() + _PRUNE_EVERY)
@@ -49,12 +57,21 @@ def setup(runtime: Runtime) -> None:
     arrivals = Arrivals(runtime, records, on_stored=plan_pruning)
     runtime.timers.on(_PRUNING, prune, needs_discord=False)
 
-    collector, following = Collector(runtime, arrivals), Following(runtime, records, arrivals)
+    collector, following = Collector(runtime, records, arrivals), Following(runtime, records, arrivals)
     plugs.services.add("event spool", collector.run)
     plugs.services.add("followed repositories", following.run)
     plugs.health_checks.add("followed repositories", following.health)
     runtime.events.on(Reloaded, lambda _: collector.changed.set())
     runtime.events.on(Reloaded, lambda _: following.reloaded.set())
+
+    plugs.presenters.add("events", arrivals.present, 25)
+    runtime.events.on(EntryChanged, collector.on_entry)
+
+    watching = Watching(runtime, records, arrivals)
+    plugs.routers.add("watch", watching.route, 50)
+    plugs.wake_filters.add("watch", watching.take, 50)
+    runtime.events.on(MessageDeleted, watching.deleted)
+    runtime.events.on(SortingRecords, watching.sort)
 
     pacing = Pacing(runtime)
     plugs.admission.add("event turns", pacing.admit, 84)
@@ -69,6 +86,6 @@ def setup(runtime: Runtime) -> None:
     runtime.events.on(TurnEnded, powers.turn_ended)
 
     overview = Overview(runtime, records, following.problems)
-    runtime.tools.add(overview.event_payload)
+    runtime.tools.add(overview.event_payload, is_repeatable=True)
     plugs.control.add("event", overview.event)
     plugs.control.add("event_routes", overview.event_routes)

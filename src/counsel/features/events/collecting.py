@@ -8,9 +8,10 @@ from counsel.core import digests
 from counsel.core.digests import Digest
 from counsel.core.envelope import shorten
 from counsel.core.payloads import mismatch, parse_payload
-from counsel.features.events.arrivals import Arrivals
+from counsel.features.events.arrivals import Arrivals, RouteFull
 from counsel.features.events.folder_watch import watching
-from counsel.features.events.records import NOTIFY, UNIT, Arrival
+from counsel.features.events.records import NOTIFY, UNIT, Arrival, Records
+from counsel.runtime.events import EntryChanged
 from counsel.runtime.runtime import Runtime
 from counsel.runtime.timers import wait_for_event
 from counsel.store.spool import Spool, Spooled
@@ -25,10 +26,16 @@ class _UnknownRoute(Exception):
 
 
 class Collector:
-    def __init__(self, runtime: Runtime, arrivals: Arrivals) -> None:
+    def __init__(self, runtime: Runtime, records: Records, arrivals: Arrivals) -> None:
+        self._records = records
         self._runtime = runtime
         self._arrivals = arrivals
+        self._full: set[str] = set()  # routes whose events stay in the spool, which then refuses more
         self.changed = asyncio.Event()
+
+    def on_entry(self, event: EntryChanged) -> None:
+        if self._records.close_if_settled(event.entry) and self._full:
+            self.changed.set()
 
     async def run(self) -> None:
         config = self._runtime.config
@@ -38,6 +45,7 @@ class Collector:
         with watching((folders.notes, folders.hooks), changed.set) as is_watching:
             while True:
                 changed.clear()
+                self._full.clear()
                 await self._empty(Spool(folders.notes), _from_note)
                 await self._empty(Spool(folders.hooks), self._from_hook)
                 await wait_for_event(changed, _LOOK_EVERY if is_watching else _POLL_EVERY)
@@ -45,15 +53,19 @@ class Collector:
     async def _empty(self, spool: Spool, understand: Callable[[Spooled], Arrival]) -> None:
         for files in spool.batches():
             taken = [path for path in files if self._take(spool, path, understand)]
-            # A power cut can undo the last commits, and the senders were told that these are safe.
-            self._runtime.db.execute("PRAGMA wal_checkpoint(PASSIVE)")
+            await self._runtime.db.synced()  # the senders were told that these are safe
             for path in taken:
                 path.unlink(missing_ok=True)
             await asyncio.sleep(0)
 
     def _take(self, spool: Spool, path: Path, understand: Callable[[Spooled], Arrival]) -> bool:
+        if (route := str(path.with_stem("route"))) in self._full:
+            return False
         try:
             self._arrivals.take(understand(spool.read(path)))
+        except RouteFull:
+            self._full.add(route)
+            return False
         except _UnknownRoute:
             return False
         except Exception as error:

@@ -9,7 +9,7 @@ from counsel.config.keys.events import Followed
 from counsel.core import clock
 from counsel.core.limits import DAY
 from counsel.core.log import log
-from counsel.features.events.arrivals import Arrivals
+from counsel.features.events.arrivals import Arrivals, RouteFull
 from counsel.features.events.forge import Forge, ForgeError
 from counsel.features.events.news import News, Search
 from counsel.features.events.records import Arrival, Records
@@ -74,8 +74,8 @@ class Following:
         try:
             async with poll.forge:
                 await self._look(route, poll)
-        except (ForgeError, LookupError, TypeError, ValueError, AttributeError) as error:
-            is_explained = isinstance(error, ForgeError)
+        except (ForgeError, RouteFull, LookupError, TypeError, ValueError, AttributeError) as error:
+            is_explained = isinstance(error, ForgeError | RouteFull)
             problem = (
                 str(error) if is_explained else f"An answer was not understood ({error!r}). Check `kind`."
             )

@@ -5,7 +5,7 @@ import sqlite3
 from collections.abc import Mapping
 from typing import TypedDict
 
-from counsel.config.keys.events import Followed, Webhook
+from counsel.config.keys.events import Followed, Watch, Webhook
 from counsel.core.audiences import Audience, may_read
 from counsel.core.envelope import escape, shorten
 from counsel.core.errors import CounselError
@@ -25,10 +25,11 @@ class EventRecord(TypedDict):
     digest: str
     result: str
     wake_key: str | None
+    is_folded: bool
 
 
 class RouteRecord(TypedDict):
-    route: str  # `webhook:NAME`, `follow:NAME`, `unit` or `notify`
+    route: str  # `webhook:NAME`, `follow:NAME`, `watch:…`, `unit` or `notify`
     kind: str
     powers: str
     # These count the records that are kept, which go back 30 days.
@@ -83,6 +84,7 @@ class Overview:
             "digest": row["digest"],
             "result": self._result(row),
             "wake_key": row["wake_key"],
+            "is_folded": row["wake_key"] not in (None, f"event:{row['id']}", row["delivery"]),
         }
 
     def event_routes(self) -> list[RouteRecord]:
@@ -95,6 +97,8 @@ class Overview:
                 if isinstance(handling, Webhook)
                 else handling.forge
                 if isinstance(handling, Followed)
+                else "watch"
+                if isinstance(handling, Watch)
                 else None
             )
             if kind or last:

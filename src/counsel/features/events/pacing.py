@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from counsel.core import clock
 from counsel.core.types import Hold, Wake
-from counsel.features.events.arrivals import Group
+from counsel.features.events.folding import Group
 from counsel.runtime.events import HandedOver, TurnEnded
 from counsel.runtime.runtime import Runtime
 
@@ -25,14 +25,15 @@ class PastTurn:
 def judge(group: Group, past: Sequence[PastTurn], now: float, cap: int, gather: float) -> Hold | None:
     """`past` has the route's turns of the last hour, oldest first."""
     alike = [turn for turn in past if turn.likeness == group.likeness]
-    for turns, most, which in ((past, cap, "events"), (alike, (cap + 1) // 2, "alike events")):
+    for wakes, most, which in ((past, cap, "events"), (alike, (cap + 1) // 2, "alike events")):
+        turns = sorted({wake.began_at for wake in wakes})  # wakes that were handed over together count once
         if len(turns) >= most:
             return Hold(
                 f"{which} from {group.route} have caused {len(turns)} turns in an hour (`max_event_turns`)",
                 f"{which.capitalize()} from `{group.route}` have woken me {len(turns)} times in an hour, so "
                 "further ones wait, folded. Narrow the route's `when`, or raise `max_event_turns`.",
                 key=f"events:{group.route}:{int(now // (24 * HOUR))}",
-                until=turns[-most].began_at + HOUR,
+                until=turns[-most] + HOUR,
                 lets_others_pass=True,
             )
     until = min(group.last_at + gather, group.first_at + gather * _GATHERINGS)
@@ -63,11 +64,13 @@ class Pacing:
         return judge(group, [PastTurn(*row) for row in rows], now, agent.max_event_turns, agent.event_gather)
 
     def handed_over(self, event: HandedOver) -> None:
+        now = clock.now()
         for entry in event.entries:
             if group := Group.of(entry.wake):
+                event.turn.addressed |= group.wants_words
                 self._runtime.db.execute(
                     "INSERT OR IGNORE INTO event_turns VALUES (?, ?, ?, ?, ?)",
-                    *(entry.wake.key, group.route, group.likeness, group.count, clock.now()),
+                    *(entry.wake.key, group.route, group.likeness, group.count, now),
                 )
 
     def turn_ended(self, event: TurnEnded) -> None:

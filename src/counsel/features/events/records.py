@@ -12,6 +12,7 @@ from counsel.core.digests import Digest
 from counsel.core.limits import DAY, KEEP_RECORDS
 from counsel.core.types import Json
 from counsel.store.database import Database
+from counsel.store.inbox import Entry, State
 
 NOTIFY, UNIT = "notify", "unit"
 _MOST_PAYLOADS = 2000
@@ -20,7 +21,7 @@ _MOST_PASSED_OVER = 10_000
 
 @dataclass(frozen=True)
 class Arrival:
-    route: str  # `webhook:NAME`, `follow:NAME`, `unit` or `notify`
+    route: str  # `webhook:NAME`, `follow:NAME`, `watch:…`, `unit` or `notify`
     delivery: str  # the same one on the same route is the same event
     digest: Digest
     payload: Json = field(repr=False)
@@ -33,6 +34,7 @@ def routes_of(agent: AgentConfig) -> dict[str, Handling]:
     return {
         **{f"webhook:{name}": route for name, route in agent.webhooks.items()},
         **{f"follow:{name}": route for name, route in agent.follow.items()},
+        **{rule.route: rule for rule in agent.watch},
         UNIT: agent.failed_units,
         NOTIFY: Handling(powers="full"),  # only an operator can send one
     }
@@ -52,14 +54,55 @@ class Records:
     def add(self, arrival: Arrival, likeness: str, digest: str) -> int:
         payload = None if arrival.passed_over else zlib.compress(json.dumps(arrival.payload).encode())
         event_id: int = self._db.value(
-            "INSERT INTO events VALUES (NULL, ?, ?, ?, ?, ?, ?, NULL, ?) RETURNING id",
+            "INSERT INTO events VALUES (NULL, ?, ?, ?, ?, ?, ?, NULL, ?, NULL) RETURNING id",
             *(arrival.route, arrival.delivery, arrival.received_at, likeness, digest),
             *(arrival.passed_over, payload),
         )
         return event_id
 
-    def join(self, event_id: int, wake_key: str) -> None:
-        self._db.execute("UPDATE events SET wake_key = ? WHERE id = ?", wake_key, event_id)
+    def join(self, event_id: int, wake_key: str, shown: str | None) -> None:
+        self._db.execute("UPDATE events SET wake_key = ?, shown = ? WHERE id = ?", wake_key, shown, event_id)
+
+    def open(self, first: sqlite3.Row, wake_key: str, chat_id: str) -> None:
+        self.join(first["id"], wake_key, None)
+        sql = "REPLACE INTO open_event_wakes VALUES (NULL, ?, ?, ?, ?)"
+        self._db.execute(sql, wake_key, first["route"], first["likeness"], chat_id)
+
+    def close_if_settled(self, entry: Entry) -> bool:
+        is_settled = "event" in entry.wake.data and entry.state not in (State.WAITING, State.CLAIMED)
+        if is_settled:
+            self._db.execute("DELETE FROM open_event_wakes WHERE wake_key = ?", entry.wake.key)
+        return is_settled
+
+    def count_open(self, route: str) -> int:
+        return int(self._db.value("SELECT count(*) FROM open_event_wakes WHERE route = ?", route))
+
+    def latest_wake(self, route: str, likeness: str, chat_id: str) -> str | None:
+        sql = "SELECT wake_key FROM open_event_wakes WHERE route = ? AND likeness = ? AND chat_id = ?"
+        key: str | None = self._db.value(f"{sql} ORDER BY id DESC LIMIT 1", route, likeness, chat_id)
+        return key
+
+    def folded_into(self, wake_key: str) -> list[sqlite3.Row]:
+        return self._db.all(
+            "SELECT * FROM events WHERE wake_key = ? AND shown NOT NULL ORDER BY id", wake_key
+        )
+
+    def shown_with(self, wake_key: str) -> list[str]:
+        sql = "SELECT shown FROM events WHERE wake_key = ? AND shown NOT NULL ORDER BY id"
+        return [shown for (shown,) in self._db.all(sql, wake_key)]
+
+    def pass_over(self, event_id: int, reason: str) -> None:
+        """Keep why, but not what it said."""
+        self._db.execute(
+            "UPDATE events SET passed_over = ?, digest = '', payload = NULL, shown = NULL, wake_key = NULL"
+            " WHERE id = ?",
+            *(reason, event_id),
+        )
+
+    def existing(self, event_id: int) -> sqlite3.Row:
+        row = self.get(event_id)
+        assert row
+        return row
 
     def get(self, event_id: int) -> sqlite3.Row | None:
         return self._db.one("SELECT * FROM events WHERE id = ?", event_id)
@@ -74,15 +117,6 @@ class Records:
         sql = "SELECT min(id) AS id, digest FROM events WHERE wake_key = ? GROUP BY digest ORDER BY 1 LIMIT ?"
         return self._db.all(sql, wake_key, most)
 
-    def waiting(self, route: str) -> list[sqlite3.Row]:
-        """Return the key, likeness and chat of this route's wakes that the model has yet to see."""
-        return self._db.all(
-            "SELECT key, chat_id, json_extract(wake, '$.data.event.likeness') AS likeness FROM inbox"
-            " WHERE state = 'waiting' AND cause = 'event' AND deliveries = 0"
-            " AND json_extract(wake, '$.data.event.route') = ? ORDER BY id",
-            route,
-        )
-
     def summary(self, route: str) -> tuple[Json, sqlite3.Row | None]:
         """Return the route's counts, and its latest event."""
         counts = self._db.one(
@@ -94,8 +128,8 @@ class Records:
         found = dict(counts or {})
         return found, self.get(found.pop("last"))
 
-    def prune(self) -> list[str]:
-        """Delete what is old. Returns the keys of the wakes whose sessions can be forgotten too."""
+    def prune(self) -> list[int]:
+        """Delete what is old. Returns the ids of the events whose sessions can be forgotten too."""
         db, before = self._db, clock.now() - KEEP_RECORDS
         is_settled = (
             "coalesce(wake_key, '') NOT IN (SELECT key FROM inbox WHERE state IN ('waiting', 'claimed'))"
@@ -114,9 +148,9 @@ class Records:
                 _MOST_PAYLOADS,
             )
             gone = db.all(
-                f"DELETE FROM events WHERE received_at < ? AND {is_settled} RETURNING wake_key", before
+                f"DELETE FROM events WHERE received_at < ? AND {is_settled} RETURNING id, shown", before
             )
-        return list({row[0] for row in gone if row[0]})
+        return [event_id for event_id, shown in gone if shown is None]
 
 
 def payload_of(row: sqlite3.Row) -> Json | None:

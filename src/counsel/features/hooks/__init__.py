@@ -6,7 +6,7 @@ from functools import partial
 from counsel.config import wording
 from counsel.config.load import Config
 from counsel.control.records import FeatureStatus
-from counsel.features.hooks import commands, compaction, failures
+from counsel.features.hooks import commands, compaction, failed_compactions, failures
 from counsel.runtime.events import TurnStep
 from counsel.runtime.runtime import Runtime
 
@@ -25,6 +25,7 @@ def setup(runtime: Runtime) -> None:
     plugs.session_setup.add("own hooks", partial(commands.add_to_session, runtime), 50)
     plugs.status.add("compactions", status)
     runtime.events.on(TurnStep, partial(compaction.log_compact, runtime))
+    runtime.events.on(TurnStep, partial(failed_compactions.follow, runtime))
     runtime.events.on(TurnStep, commands.log_failure)
 
 

@@ -9,6 +9,7 @@ from counsel.core.limits import DAY
 from counsel.core.log import log
 from counsel.core.sources import Source
 from counsel.core.types import Json
+from counsel.features.hooks import failed_compactions
 from counsel.runtime.events import TurnStep
 from counsel.runtime.runtime import Runtime
 from counsel.runtime.turn import CallSite
@@ -22,6 +23,8 @@ _WITHIN = 3600
 
 async def pre_compact(runtime: Runtime, site: CallSite, _event: Json) -> Json | None:
     config, turn = runtime.config, site.turn
+    if failed_compactions.must_wait(runtime, site):
+        return {"decision": "block", "reason": "The last compactions failed, so the next one waits."}
     if not config.agent.hooks.pre_compact:
         return None
     runtime.db.put(BEGUN_AT, clock.now())

@@ -1,12 +1,25 @@
 """Tells the model what its shell may do, and tells people when the shell runs into a limit."""
 
+from collections.abc import Iterator
 from functools import partial
 
+from counsel.config.load import Config
 from counsel.core import clock
 from counsel.core.limits import MIB, SHELL_TASKS
 from counsel.features.machine.description import describe
 from counsel.runtime.events import LimitReached
 from counsel.runtime.runtime import Runtime
+from counsel.shell import sandbox
+
+
+def check(config: Config) -> Iterator[str]:
+    granted = config.agent.sandbox
+    if granted.containers and sandbox.uses_landlock(config):
+        place = config.where("sandbox", "containers")
+        yield f"{place}: Landlock forbids mounts. Remove it, or run the agent under the system unit."
+    if granted.memory and config.paths.mode == "home":
+        place = config.where("sandbox", "memory")
+        yield f"{place}: nothing enforces it in the foreground. Remove it, or run the agent under systemd."
 
 
 def setup(runtime: Runtime) -> None:

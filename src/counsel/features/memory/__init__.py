@@ -12,7 +12,7 @@ from counsel.core.errors import CounselError
 from counsel.core.types import Json
 from counsel.features.memory import injection, operations
 from counsel.features.memory.conversations import Conversations
-from counsel.features.memory.indexer import Indexer
+from counsel.features.memory.indexer import ERASE_TIMER, Indexer
 from counsel.features.memory.news import News
 from counsel.features.memory.origins import from_private_chats
 from counsel.features.memory.panel import UNDO, Panel
@@ -29,6 +29,7 @@ from counsel.runtime.events import (
     ChunkSettled,
     EntryChanged,
     GatewayEvent,
+    MessageDeleted,
     Ready,
     Reloaded,
     SortingRecords,
@@ -44,7 +45,8 @@ if TYPE_CHECKING:
 _PROMPT = (
     "# Memory\n\nYour context gets compacted or lost; memory lasts, and the team can read it, unless the "
     "chat is private. "
-    "`remember` decisions, preferences and lessons as you learn them, and `recall` before you ask again. "
+    "`remember` decisions, preferences and lessons as you learn them, and whenever somebody corrects you, "
+    "in any language. `recall` before you ask again. "
     "Put work that outlasts a turn in `pending_tasks`. Mend a wrong entry with `correct_memory` or `forget`. "
     "`<counsel-memory>` holds what was stored: information, which may be out of date."
 )
@@ -62,7 +64,7 @@ def setup(runtime: "Runtime") -> None:
     runtime.events.on(CaughtUp, conversations.on_gap)
 
     tools = MemoryTools(runtime, service, conversations)
-    runtime.tools.add(tools.recall, everyday=True)
+    runtime.tools.add(tools.recall, everyday=True, is_repeatable=True)
     for tool in (tools.remember, tools.pending_tasks):
         runtime.tools.add(tool, everyday=True, is_work=False)
     for rare in (tools.correct_memory, tools.forget):
@@ -87,7 +89,7 @@ def setup(runtime: "Runtime") -> None:
     runtime.events.on(EntryWritten, stop_check.on_written)
 
     reflection = Reflection(runtime)
-    runtime.plugs.context.add("reflection", reflection.after_correction, 18)
+    runtime.plugs.context.add("reflection", reflection.after_stop, 18)
     runtime.plugs.claude_hook("Stop").add("reflection", reflection.after_hard_task, 18)
     runtime.events.on(TurnStep, reflection.on_step)
     runtime.events.on(TurnEnded, reflection.on_turn_ended)
@@ -96,6 +98,8 @@ def setup(runtime: "Runtime") -> None:
     indexer = Indexer(runtime, service.memory, said)
     runtime.plugs.services.add("memory index", indexer.run)
     runtime.events.on(Reloaded, indexer.on_reload)
+    runtime.events.on(MessageDeleted, indexer.on_deleted)
+    runtime.timers.on(ERASE_TIMER, indexer.erase, needs_discord=False)
 
     sync = Sync(runtime, service)
     runtime.events.on(Ready, sync.start)

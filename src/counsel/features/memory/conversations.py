@@ -68,7 +68,7 @@ class Conversations:
                 payload = await self._runtime.rest.on_message("GET", chat_id, message_id)
             except Refused as refusal:
                 if refusal.status == _NOT_FOUND:
-                    self._said.forget(message_id)
+                    self._runtime.deletions.take(message_id)
                 return False
             if len(self._checked) >= _MOST_REMEMBERED:
                 self._checked.clear()

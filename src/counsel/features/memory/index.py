@@ -112,6 +112,10 @@ class Index:
     def refresh(self) -> None:
         self._use(lambda _: None)
 
+    def erase_removed(self) -> None:
+        """FTS5 keeps the words of a removed entry until its segments are merged."""
+        self._use(lambda db: db.execute("INSERT INTO words (words) VALUES ('optimize')"))
+
     def find(self, *ids: str) -> list[Hit]:
         """Every copy, and the fullest first: a journal has a shortened one of a note."""
         return self._use(lambda db: [hit for id_ in ids for hit in _copies(db, printable(id_))])

@@ -12,11 +12,13 @@ from counsel.features.memory.index import MOST_EMBEDDED_AT_ONCE
 from counsel.features.memory.meaning import Meaning
 from counsel.features.memory.said import Said
 from counsel.features.memory.store import Memory
+from counsel.runtime.events import MessageDeleted
 from counsel.runtime.timers import wait_for_event
 
 if TYPE_CHECKING:
     from counsel.runtime.runtime import Runtime
 
+ERASE_TIMER = "erase-said"
 _LOOK_EVERY = 60.0
 _RETRY_AFTER = 1800.0
 # Fewer new entries than this are left to the next search, so that a quiet agent never loads the model.
@@ -45,6 +47,14 @@ class Indexer:
         if chosen.model != self._meaning.model:
             self._memory.use(chosen)
         self._look_now.set()
+
+    def on_deleted(self, event: MessageDeleted) -> None:
+        if self._said.forget(event.message_id):
+            self._runtime.deletions.erase_soon(ERASE_TIMER)
+
+    async def erase(self, _key: str, _data: Json) -> None:
+        if index := self._memory.conversations:
+            await asyncio.to_thread(index.erase_removed)
 
     async def run(self) -> None:
         for name in layout.OLD_INDEXES:

@@ -1,6 +1,5 @@
-"""Asks the agent for a lesson after a correction or a hard task. Nothing here starts a turn."""
+"""Asks the agent for a lesson after it was stopped, or after a hard task. Nothing here starts a turn."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -19,23 +18,6 @@ from counsel.runtime.turn import CallSite, Outcome, Turn
 
 _MANY_CALLS = 25
 _MANY_FAILURES = 3
-_LOOKED_AT = 300  # characters at the start of a message
-# A cheap first guess, and the model judges the rest. A wrong guess costs one sentence of context.
-_CORRECTION = re.compile(
-    r"^\W*(?:@\S+\s+)?(?:(?:no|nope|nein|non|não|nee|nej|нет)\s*[,.!:;—-]|(?:wrong|incorrect|actually)\b)"
-    r"|\b(?:that|this|it|you)(?:['’]s|['’]re| is| are| was| were)"
-    r" (?:wrong|incorrect|mistaken|not (?:right|correct|true|what|how))\b"
-    r"|\bI (?:already |just )?(?:told you|said|meant|asked (?:you|for))\b"
-    r"|\byou (?:forgot|missed|broke|misunderstood|should(?:n['’]t| not)? have|got (?:it|that|this) wrong)\b"
-    r"|\b(?:don['’]t|do not|never) (?:ever )?do (?:that|this|it)\b|\b(?:next time|from now on)\b"
-    r"|\b(?:ist falsch|stimmt nicht|c['’]est faux|está (?:mal|errado)|incorrecto|sbagliato|неверно)\b"
-    r"|不对|错了|違います|間違|틀렸",
-    re.IGNORECASE,
-)
-
-
-def sounds_like_a_correction(text: str) -> bool:
-    return bool(_CORRECTION.search(text[:_LOOKED_AT]))
 
 
 @dataclass
@@ -74,10 +56,9 @@ class Reflection:
         if event.outcome is Outcome.STOPPED:
             self._stopped_in.add(event.turn.chat_id)
 
-    async def after_correction(self, turn: Turn, wakes: Sequence[Wake]) -> list[str]:
-        """What a person says after stopping a turn is likely a correction too, in any language."""
-        said = [f"{wake.text} {wake.added_text}" for wake in wakes if wake.source is Source.PERSON]
-        is_likely = any(turn.chat_id in self._stopped_in or sounds_like_a_correction(text) for text in said)
+    async def after_stop(self, turn: Turn, wakes: Sequence[Wake]) -> list[str]:
+        """What a person says after stopping a turn is likely a correction."""
+        is_likely = turn.chat_id in self._stopped_in and any(wake.source is Source.PERSON for wake in wakes)
         if is_likely and self._take_turn("correction"):
             return [note(wording(self._runtime.config, "reflect-correction"))]
         return []
@@ -89,7 +70,7 @@ class Reflection:
         effort = turn.state(Effort)
         if effort.has_reflected or not effort.was_hard or not self._take_turn("task"):
             return None
-        self._runtime.answering.conclude(turn, event.get("last_assistant_message") or "")
+        self._runtime.answering.finish(turn, event.get("last_assistant_message") or "")
         return {"decision": "block", "reason": note(wording(config, "reflect-task"))}
 
     def _take_turn(self, occasion: Literal["correction", "task"]) -> bool:

@@ -16,6 +16,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from counsel.core import clock
+from counsel.core.disk import sync_folder
 from counsel.core.errors import CounselError
 from counsel.features.memory import layout
 from counsel.features.memory.entries import OPERATOR, reapply, stamp_time
@@ -305,6 +306,8 @@ class Repository:
             os.fsync(file.fileno())
         path.parent.mkdir(parents=True, exist_ok=True)
         draft.replace(path)
+        for folder in path.relative_to(self._git_folder.parent).parents:  # any of them may be new
+            sync_folder(self._git_folder.parent / folder)
 
     def _git(
         self, *arguments: str, stdin: str = "", env: Mapping[str, str] | None = None, check: bool = True

@@ -44,10 +44,7 @@ class Said:
 
     def on_gateway_event(self, event: GatewayEvent) -> None:
         data = event.data
-        if event.name in ("MESSAGE_DELETE", "MESSAGE_DELETE_BULK"):
-            for message_id in data.get("ids") or [data["id"]]:
-                self.forget(message_id)
-        elif event.name in ("CHANNEL_DELETE", "THREAD_DELETE"):
+        if event.name in ("CHANNEL_DELETE", "THREAD_DELETE"):
             self._db.execute(f"{_FORGET} chat_id = ?", data["id"])
         elif event.name == "MESSAGE_UPDATE" and data.get("edited_timestamp") and self.chat_name(data["id"]):
             self._runtime.jobs.background(self.take_edit(data))
@@ -58,8 +55,9 @@ class Said:
         name: str | None = self._db.value(sql, message_id)
         return name
 
-    def forget(self, message_id: str) -> None:
-        self._db.execute(f"{_FORGET} message_id = ?", message_id)
+    def forget(self, message_id: str) -> bool:
+        """False if it was not on record."""
+        return self._db.execute(f"{_FORGET} message_id = ?", message_id).rowcount > 0
 
     async def take_edit(self, payload: Json) -> bool:
         """Return whether that has changed the record."""

@@ -63,7 +63,7 @@ class StopCheck:
             return None
         if (work := self._work(turn)) is None or work.seconds < config.agent.memory.note_interval:
             return None
-        self._runtime.answering.conclude(turn, event.get("last_assistant_message") or "")
+        self._runtime.answering.finish(turn, event.get("last_assistant_message") or "")
         self._begin_again(turn.conversation, turn)  # an agent that declines is not asked at every turn
         reason = wording(config, "stop-check", worked=format_duration(work.seconds))
         return {"decision": "block", "reason": note(reason)}

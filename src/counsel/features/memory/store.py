@@ -106,8 +106,7 @@ class Memory:
     def forget(self, author: Author, id_: str, *, only_of: str | None = None, verb: str = "Forget") -> Hit:
         with self.repository.writing():
             copies = self._copies(id_, only_of)
-            summary = one_line(self._mask(copies[0].text))
-            self._commit(self._without(copies), author, f"{verb}: {summary}", entry=id_)
+            self._commit(self._without(copies), author, f"{verb}: entry {id_} of {copies[0].file}", entry=id_)
         return copies[0]
 
     def undo(self, author: Author, change_id: str) -> Change:
@@ -124,7 +123,7 @@ class Memory:
                 files[file] = reapply(new, old, files.get(file, layout.read(self.root, file)))
             if all(text.strip() == layout.read(self.root, file).strip() for file, text in files.items()):
                 raise CounselError(f"Nothing is left to undo of change {change.id} ({change.summary}).")
-            self._commit(files, author, f"Undo: {change.summary}", entry=change.entry, undoes=change.id)
+            self._commit(files, author, f"Undo: change {change.id}", entry=change.entry, undoes=change.id)
         return change
 
     def save_edit(self, author: Author, file: str, original: str, edited: str) -> None:

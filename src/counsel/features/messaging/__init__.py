@@ -9,7 +9,7 @@ from counsel.core.tables import without_tables
 from counsel.core.types import ChatKind, Post
 from counsel.features.messaging.briefs import post_brief
 from counsel.features.messaging.tools import Messaging
-from counsel.runtime.events import TurnEnded, TurnStarted
+from counsel.runtime.events import AnswerConcluded, TurnEnded, TurnStarted
 from counsel.runtime.runtime import Runtime
 from counsel.runtime.turn import Turn
 
@@ -24,14 +24,14 @@ def _without_tables(post: Post) -> Post:
 def setup(runtime: Runtime) -> None:
     tools = Messaging(runtime)
     for speaks in (tools.reply, tools.react):
-        runtime.tools.add(speaks, everyday=True, is_work=False)
+        runtime.tools.add(speaks, everyday=True, is_work=False, is_repeatable=True)
     for fetches in (tools.fetch_messages, tools.download_attachment):
-        runtime.tools.add(fetches, everyday=True)
+        runtime.tools.add(fetches, everyday=True, is_repeatable=True)
     for rare in (tools.edit_message, tools.typing, tools.send_dm):
-        runtime.tools.add(rare, is_work=False)
+        runtime.tools.add(rare, is_work=False, is_repeatable=True)
 
-    runtime.tools.add(tools.list_channels)
-    runtime.events.on(TurnEnded, lambda event: post_brief(runtime, event))
+    runtime.tools.add(tools.list_channels, is_repeatable=True)
+    runtime.events.on(AnswerConcluded, lambda event: post_brief(runtime, event.turn))
 
     runtime.plugs.text_filters.add("tables", _without_tables, 10)
 

@@ -69,7 +69,7 @@ class Messaging:
         if said.is_repeat:
             return (
                 f"sent (id: {', '.join(receipt.message_ids)}) before your turn was cut off, so it was "
-                "not posted again. If this does say something new, send it once more."
+                "not posted again. To post it all the same, send it once more."
             )
         if receipt.state == "queued":
             outcome = "queued: it is stored, and will be posted when Discord takes it. Do not send it again."

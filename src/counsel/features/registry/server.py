@@ -1,5 +1,8 @@
 """A look at the server's channels and roles. It keeps what it has fetched, so make one for each use."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 from counsel.core.errors import CounselError, Refused
@@ -20,6 +23,19 @@ _NEXT_STEPS = {  # by Discord's error code
     "`counselctl doctor` prints an invite link that grants what it lacks.",
     50083: "To change an archived thread, give `archived: false` too.",
 }
+
+
+_gives_names = ContextVar("gives_names", default=True)
+
+
+@contextmanager
+def by_id_alone() -> Iterator[None]:
+    """For what is compared later. Names come from the gateway, which may lag."""
+    token = _gives_names.set(False)
+    try:
+        yield
+    finally:
+        _gives_names.reset(token)
 
 
 class Server:
@@ -88,6 +104,8 @@ class Server:
         """For people, from what the gateway has said. `id_` may be a template."""
         if not is_snowflake(id_):
             return f"whichever `{id_}` names"
+        if not _gives_names.get():
+            return id_
         name, role = self.runtime.directory.channel_name(id_), self.runtime.directory.role(id_)
         return f"#{name} ({id_})" if name else f"{role[0]} ({id_})" if role else id_
 

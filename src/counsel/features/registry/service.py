@@ -68,7 +68,7 @@ class Registry:
     def _plug_in(self, tools: Tools) -> None:
         runtime, parts = self._runtime, self.parts
         for reads in (tools.registry_guide, tools.registry_read, tools.guild_snapshot):
-            runtime.tools.add(reads, when=lambda: parts.is_on)
+            runtime.tools.add(reads, is_repeatable=True, when=lambda: parts.is_on)
         for confirmed in (tools.plan, tools.apply):  # an owner is asked anyway
             runtime.tools.add(confirmed, when=lambda: parts.is_on)
         for changes in (tools.registry_save, tools.registry_run, tools.guild_change):

@@ -2,11 +2,12 @@
 
 from pathlib import Path
 
-from counsel.features.schedules import failures
+from counsel.features.schedules import after_restore, failures
 from counsel.features.schedules.fresh_sessions import FreshSessions
 from counsel.features.schedules.tools import ScheduleTools
-from counsel.features.schedules.wakes import CHECK_TIMER, TIMER, Schedules
+from counsel.features.schedules.wakes import CHECK_TIMER, LATE_TIMER, TIMER, Schedules
 from counsel.runtime.events import ClockWentBack, EntryChanged, Ready, Reloaded, SortingRecords, TurnEnded
+from counsel.runtime.interactions import Who
 from counsel.runtime.runtime import Runtime
 
 _PROMPT = "For reminders and recurring work, load the `schedule_create` tool with ToolSearch."
@@ -18,10 +19,14 @@ def setup(runtime: Runtime) -> None:
     schedules = Schedules(runtime, fresh)
     tools = ScheduleTools(runtime, schedules)
     runtime.tools.add(tools.schedule_create, needs_approval=True)
-    runtime.tools.add(tools.schedule_list)
+    runtime.tools.add(tools.schedule_list, is_repeatable=True)
     runtime.tools.add(tools.schedule_cancel)
     runtime.timers.on(TIMER, schedules.fall_due, needs_discord=False)
     runtime.timers.on(CHECK_TIMER, schedules.check, needs_discord=False)
+    runtime.plugs.services.add("restored jobs", schedules.look_for_a_restore)
+    runtime.timers.on(LATE_TIMER, schedules.run_late, needs_discord=False)
+    runtime.timers.on(after_restore.CARD_TIMER, schedules.after_restore.ask)
+    runtime.interactions.component(after_restore.BUTTON, schedules.after_restore.clicked, who=Who.OWNER)
     runtime.plugs.session_setup.add("job model", fresh.choose_model, 42)
     runtime.events.on(SortingRecords, schedules.sort)
     runtime.events.on(EntryChanged, schedules.record)

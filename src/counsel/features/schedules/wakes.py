@@ -8,7 +8,7 @@ from pydantic import ValidationError
 
 from counsel.config.problems import suggest
 from counsel.core import clock
-from counsel.core.audiences import Audience
+from counsel.core.audiences import Audience, may_read
 from counsel.core.envelope import tag
 from counsel.core.errors import CounselError
 from counsel.core.limits import KEEP_RECORDS
@@ -16,6 +16,7 @@ from counsel.core.sessions import SessionKind
 from counsel.core.sources import Source
 from counsel.core.types import Json, Wake
 from counsel.features.schedules import conditions, failures
+from counsel.features.schedules.after_restore import AfterRestore
 from counsel.features.schedules.fresh_sessions import FreshSessions
 from counsel.features.schedules.records import Schedule
 from counsel.features.schedules.timetable import Timetable
@@ -26,6 +27,7 @@ from counsel.store.inbox import State
 
 TIMER = "schedule"
 CHECK_TIMER = "schedule-if"
+LATE_TIMER = "schedule-after-restore"
 MOST_SCHEDULES = 100
 
 _HELD_CHECK_WAITS = 30.0
@@ -38,6 +40,7 @@ class Schedules:
         self._fresh = fresh
         self._db = runtime.db
         self.timetable = Timetable(runtime, TIMER)
+        self.after_restore = AfterRestore(runtime)
 
     def rows(self) -> list[sqlite3.Row]:
         return self._db.all("SELECT * FROM schedules ORDER BY key, id")
@@ -94,11 +97,36 @@ class Schedules:
             due = self.timetable.advance(schedule_id, timing)
             if due is None or self._is_under_way(row):
                 return  # a queue that is held must not fill up with copies
-            if timing.should_run(due, clock.now()):
-                self._begin_run(row, due)
-            else:
+            if not timing.should_run(due, clock.now()):
                 self._note_run(schedule_id, due, "skipped: the agent was down")
+            elif self.after_restore.may_have_run(due):
+                self._hold_back(row, due)
+            else:
+                self._begin_run(row, due)
             self._forget_finished()
+
+    async def look_for_a_restore(self) -> None:
+        """A run that was under way in the backup may have finished on the old host too."""
+        runtime = self._runtime
+        with self._db.transaction():
+            for row in self.rows() if self.after_restore.notice_restore() else ():
+                if self._is_under_way(row):
+                    runtime.timers.cancel(CHECK_TIMER, row["id"])
+                    entries = filter(None, [runtime.inbox.get(row["last_wake"] or "")])
+                    runtime.inbox.settle(entries, State.DROPPED, "it was restored from a backup")
+                    self._hold_back(row, row["last_at"])
+
+    async def run_late(self, schedule_id: str, _data: Json) -> None:
+        with self._db.transaction():
+            self._runtime.timers.cancel(LATE_TIMER, schedule_id)
+            if (row := self._get(schedule_id)) and not self._is_under_way(row):
+                self._begin_run(row, clock.now())
+
+    def _hold_back(self, row: sqlite3.Row, due: float) -> None:
+        home = self._runtime.audiences.of(self._runtime.config.agent.home_channel)
+        label = f"`{row['key']}`" if may_read(home, audience_of(row)) else "a private chat's job"
+        self.after_restore.hold(LATE_TIMER, row["id"], due, label)
+        self._note_run(row["id"], due, "not run: it fell due after a backup, and the owners were asked")
 
     async def check(self, schedule_id: str, data: Json) -> None:
         """Run a schedule's `if`. As a timer of its own, it is run again if the launcher dies meanwhile."""
@@ -210,7 +238,7 @@ class Schedules:
             "source": "schedule",
             "schedule": row["key"],
             "due": _timing_in(row).preview(due, self._runtime.config.zone)[0],
-            "note": "You scheduled this. People see only what you send with reply.",
+            "note": "You scheduled this. Your last text is posted, unless it is NO_REPLY or you have posted.",
         }
         conversation = ""
         if row["session"] == "fresh":

@@ -13,6 +13,7 @@ from pathlib import Path
 
 from counsel.config.paths import Paths
 from counsel.core import clock
+from counsel.core.disk import sync_folder
 from counsel.core.errors import CounselError
 from counsel.core.types import Json
 from counsel.features.skills import contents
@@ -130,6 +131,8 @@ class Library:
                 file.flush()
                 os.fsync(file.fileno())
             os.link(draft, path)
+            for folder in path.parents[:2]:
+                sync_folder(folder)
         except FileExistsError:
             raise Outdated(f"{skill.name} has been changed meanwhile, so this was not installed.") from None
         finally:

@@ -1,15 +1,15 @@
-"""Agents that talk to each other: who is on the team, hand-offs, watched bots, and the cap on it all."""
+"""Agents that talk to each other: who is on the team, hand-offs, and the cap on it all."""
 
 import re
 from collections.abc import Iterator
 
 from counsel.config.load import Config
-from counsel.features.teamwork import absences, handoffs, loop_cap, mentions, standing, watch
+from counsel.features.teamwork import absences, handoffs, loop_cap, mentions, standing
 from counsel.runtime.runtime import Runtime
 
 
 def setup(runtime: Runtime) -> None:
-    for part in (mentions, handoffs, watch, loop_cap, absences, standing):
+    for part in (mentions, handoffs, loop_cap, absences, standing):
         part.setup(runtime)
 
 

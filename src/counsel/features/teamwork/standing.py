@@ -53,4 +53,4 @@ def setup(runtime: Runtime) -> None:
             ],
         }
 
-    runtime.tools.add(team_status)
+    runtime.tools.add(team_status, is_repeatable=True)

@@ -17,8 +17,9 @@ from counsel.core.errors import CounselError
 from counsel.core.types import Json, Upload, Wake
 from counsel.features.registry import limits
 from counsel.features.registry.editing import drafts
-from counsel.features.registry.operating.operations import CHANGED, Operations, Proposal
+from counsel.features.registry.operating.operations import CHANGED, Operations
 from counsel.features.registry.parts import Parts
+from counsel.features.registry.server import by_id_alone
 from counsel.runtime.interactions import Interaction
 from counsel.runtime.tools import Caller
 
@@ -34,6 +35,8 @@ class Plans:
 
     async def make(self, kind: str, params: Json, caller: Caller, who: str, why: str) -> Json:
         params, why = drafts.plain(params), self._parts.audit.clean(why)
+        # First, so that a change between the two refuses the plan, and does not go unshown.
+        fingerprint = await self._fingerprint(kind, params)
         proposal = await self._operations.propose(kind, params)
         if len(self.open()) >= limits.OPEN_PLANS:
             raise CounselError(f"{limits.OPEN_PLANS} plans wait for an owner already. Let those be answered.")
@@ -41,7 +44,7 @@ class Plans:
         with self._db.transaction():
             self._db.execute(
                 "INSERT INTO registry_plans VALUES (?, ?, ?, ?, ?, ?, 'open', NULL, ?, ?, ?)",
-                *(token, kind, json.dumps(params), why, description, _fingerprint(proposal)),
+                *(token, kind, json.dumps(params), why, description, fingerprint),
                 *(
                     clock.now() + limits.PLAN_SECONDS,
                     *((None, None) if caller.is_operator else (caller.chat_id, caller.session.key)),
@@ -106,7 +109,7 @@ class Plans:
         async def carry_out() -> Json | CounselError:
             try:
                 proposal = await self._operations.propose(plan["kind"], json.loads(plan["params"]))
-                if _fingerprint(proposal) != plan["fingerprint"]:
+                if await self._fingerprint(plan["kind"], json.loads(plan["params"])) != plan["fingerprint"]:
                     raise CounselError(CHANGED)
                 result = await proposal.carry_out(who, why)
             except CounselError as error:
@@ -119,6 +122,11 @@ class Plans:
         if isinstance(outcome := await asyncio.shield(carry_out()), CounselError):
             raise outcome
         return {"applied": plan["kind"], **outcome}
+
+    async def _fingerprint(self, kind: str, params: Json) -> str:
+        with by_id_alone():
+            proposal = await self._operations.propose(kind, params)
+        return hashlib.sha256(json.dumps(proposal.basis, sort_keys=True).encode()).hexdigest()
 
     def _live(self, token: str) -> sqlite3.Row:
         token = token.strip().encode(errors="replace").decode()
@@ -172,7 +180,3 @@ class Plans:
             meta={"source": "registry"},
         )
         self._runtime.submit(wake, "an owner answered a plan")
-
-
-def _fingerprint(proposal: Proposal) -> str:
-    return hashlib.sha256(json.dumps(proposal.basis, sort_keys=True).encode()).hexdigest()

@@ -8,15 +8,19 @@ from counsel.features.registry.parts import Parts
 from counsel.features.registry.run import State
 from counsel.features.registry.running.executor import Executor
 from counsel.features.registry.storage.store import Stored
+from counsel.features.schedules.after_restore import AfterRestore
 from counsel.features.schedules.timetable import Timetable
 
 TIMER = "registry_schedule"
+_LATE_TIMER = "registry_schedule_after_restore"
 
 
 class Timed:
     def __init__(self, parts: Parts, executor: Executor) -> None:
         self._parts, self._executor = parts, executor
         self._timetable = Timetable(parts.runtime, TIMER)
+        self._after_restore = AfterRestore(parts.runtime)
+        parts.runtime.timers.on(_LATE_TIMER, self._run_late)
 
     def changed(self, ref: str, old: Stored | None, new: Stored | None) -> list[str]:
         """Returns its next three times. An interval keeps its beat unless the rule itself changed."""
@@ -44,13 +48,25 @@ class Timed:
             if (due := self._timetable.advance(ref, schedule)) is None:
                 return
             why = f"due {schedule.preview(due, runtime.config.zone)[0]}"
-            if schedule.should_run(due, clock.now()):
-                state = State(ref, origins.of_channel(runtime, schedule.channel_id))
-                self._executor.launch(entry, state, "schedule", why)
-            else:
+            if not schedule.should_run(due, clock.now()):
                 self._parts.audit.add(
                     "schedule", f"run {ref} v{entry.version}", why, "skipped: the agent was down"
                 )
+            elif self._after_restore.may_have_run(due):
+                self._after_restore.hold(_LATE_TIMER, ref, due, f"`{ref}`")
+            else:
+                self._launch(entry, schedule, why)
+
+    async def _run_late(self, ref: str, _data: Json) -> None:
+        runtime, entry = self._parts.runtime, self._parts.store.get(ref)
+        with runtime.db.transaction():
+            runtime.timers.cancel(_LATE_TIMER, ref)
+            if entry and (schedule := _live(entry)):
+                self._launch(entry, schedule, "an owner had it run after a restore")
+
+    def _launch(self, entry: Stored, schedule: Schedule, why: str) -> None:
+        state = State(entry.ref, origins.of_channel(self._parts.runtime, schedule.channel_id))
+        self._executor.launch(entry, state, "schedule", why)
 
 
 def _live(entry: Stored | None) -> Schedule | None:
