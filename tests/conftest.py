@@ -3,7 +3,8 @@ import signal
 import pytest
 from hypothesis import HealthCheck, settings
 
-from counsel.testing import Team
+from counsel.testing import Agent, Team
+from counsel.testing.team import can_isolate
 from tests.clock import move_to
 
 settings.register_profile(
@@ -13,6 +14,19 @@ settings.load_profile("seeded")
 
 # A shell starts background jobs with SIGINT ignored, and the commands under test would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+@pytest.fixture(autouse=True)
+def skip_modes_that_the_host_cannot_enforce(monkeypatch):
+    configure = Agent.configure
+
+    def configure_or_skip(agent, **keys):
+        if keys.get("network", {}).get("mode", "open") != "open":
+            pytest.skip("needs user namespaces")
+        configure(agent, **keys)
+
+    if not can_isolate():
+        monkeypatch.setattr(Agent, "configure", configure_or_skip)
 
 
 @pytest.fixture

@@ -52,8 +52,11 @@ def test_a_turn_moves_through_its_phases(steps, phase):
         (["At 14:05.", "Noted."], "At 14:05.\n\nNoted."),
         (["The train leaves at 14:05.", "work", "Saved."], "The train leaves at 14:05.\n\nSaved."),
         (["The train leaves at 14:05.", "work"], "The train leaves at 14:05."),
-        (["Let me look that up in the timetable.", "work", "At 14:05."], "At 14:05."),
-        (["Checking the timetable for you", "work", "At 14:05."], "At 14:05."),
+        (["Let me look.", "work", "It leaves at 14:05."], "It leaves at 14:05."),
+        (
+            ["Running it again will lose data.", "work", "Saved."],
+            "Running it again will lose data.\n\nSaved.",
+        ),
         (["It fails.", "work", "The test was wrong, and passes now."], "The test was wrong, and passes now."),
         (["Fixed.", "stop", "work", "And the tests pass too."], "Fixed.\n\nAnd the tests pass too."),
         (["At 14:05.", "stop", "asked", "Platform 2."], "At 14:05.\n\nPlatform 2."),
@@ -63,7 +66,9 @@ def test_a_turn_moves_through_its_phases(steps, phase):
         (["reply One moment.", LONG], LONG.strip()),
         ([LONG, "reply See above."], LONG.strip()),
         (["react", "The train leaves at 14:05."], "The train leaves at 14:05."),
-        (["react", "I reacted with a thumbs up."], ""),
+        (["react", "The reactor is down."], "The reactor is down."),
+        (["react", "列车十四点零五分开。"], "列车十四点零五分开。"),
+        (["react", "Done."], ""),
         (["At 14:05.", "conclude", "I wrote a note."], ""),
         (["NO_REPLY"], ""),
         (["**HEARTBEAT_OK**"], ""),
@@ -75,21 +80,6 @@ def test_a_turn_moves_through_its_phases(steps, phase):
 )
 def test_what_the_model_meant_as_its_answer_is_posted(steps, posted):
     assert answers.concluded(after(steps))[1] == posted
-
-
-@pytest.mark.parametrize(
-    ("earlier", "text", "is_same"),
-    [
-        ("The build of 12 is green.", "Build 12 is green now.", True),
-        ("The build of 12 is green.", "The build of 13 is green.", False),
-        ("Here is build 12.", "Build 12 at last.", True),
-        ("On it.", "It works.", False),
-        ("On it.", "The site is live.", False),
-        ("Done.", f"Done. {LONG}", False),
-    ],
-)
-def test_a_rewording_has_the_same_numbers_and_most_words(earlier, text, is_same):
-    assert answers.is_rewording(earlier, text) is is_same
 
 
 @pytest.mark.parametrize(

@@ -30,7 +30,16 @@ def test_a_sound_team_passes_and_the_checks_cost_nothing(team, discord, alpha):
     passed = team.ctl("doctor", "--json")
     assert passed.returncode == 0, passed.stdout + passed.stderr
     ok = {f["check"] for f in json.loads(passed.stdout) if (f["agent"], f["status"]) == ("alpha", "ok")}
-    assert ok == {"config", "files", "launcher", "landlock", "token", "intents", "permissions", "account"}
+    assert ok - {"network"} == {
+        "config",
+        "files",
+        "launcher",
+        "landlock",
+        "token",
+        "intents",
+        "permissions",
+        "account",
+    }
     assert alpha.model.count == beta.model.count == beta.bot.identifies == 0
     assert {call.method for call in discord.calls() if call.bot == "beta"} == {"GET"}
 
@@ -111,7 +120,7 @@ def test_claudes_account_is_judged_by_a_free_call(team):
     assert f"cannot reach {team.model.url('alpha')}" in trouble(team)[0]
     (team.paths.credentials / "team/anthropic-key").unlink()
     assert "counselctl login alpha" in trouble(team)[0]
-    alpha.dirs.root.mkdir(0o700, parents=True)
+    alpha.dirs.root.mkdir(0o700, parents=True, exist_ok=True)
     (alpha.dirs.home / ".claude").mkdir(parents=True)
     (alpha.dirs.home / ".claude/.credentials.json").touch()
     assert trouble(team) == []

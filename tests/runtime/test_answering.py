@@ -1,5 +1,7 @@
 """An answer is posted once, however its turn was split or cut off."""
 
+import json
+
 from counsel.testing import Gate, reply, say, use
 
 
@@ -23,12 +25,18 @@ def test_a_silence_marker_is_neither_posted_nor_apologised_for(alpha):
     assert alpha.posts() == []
 
 
-def test_a_second_try_that_rewords_its_answer_does_not_post_it_again(alpha):
-    cut_off_after(alpha, "I have restarted nginx.")
-    alpha.model.will(reply("nginx is restarted."), say("Done."))
+def test_a_second_try_withholds_only_what_is_exactly_the_same(alpha):
+    cut_off_after(alpha, "The tests pass.")
+    alpha.model.will(reply("The tests pass."), reply("The tests fail."), say("Done."))
     alpha.start().wait_idle()
-    assert alpha.said() == ["I have restarted nginx."]
-    assert "send it once more" in alpha.model.requests[-1].results[0]
+    assert alpha.said() == ["The tests pass.", "The tests fail."]
+    assert "send it once more" in alpha.model.requests[-2].results[0]
+
+
+def test_words_ahead_of_a_tool_call_come_as_thinking_and_are_posted(alpha):
+    alpha.model.will(say("The volume is full.") + use("Bash", command="true"), say("Noted."))
+    assert alpha.ask("Why did it fail?").text == "The volume is full.\n\nNoted."
+    assert '"thinking": "The volume is full."' in json.dumps(alpha.model.requests[-1].body)
 
 
 def test_a_new_message_gets_its_answer_even_in_the_words_of_an_earlier_one(alpha):

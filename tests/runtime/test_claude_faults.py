@@ -105,7 +105,8 @@ def test_a_killed_claude_comes_back_with_its_history(alpha, discord):
 def test_a_message_that_kills_its_turn_three_times_is_set_aside(team, alpha, discord):
     def poisoned(request):
         is_poison = any(item["text"] == "poison" for item in request.envelopes[-1:])
-        return use("Bash", command="kill -9 $PPID") if is_poison else say("fine")
+        insists = any("outcome is unknown" in result for result in request.results)
+        return use("Bash", command="kill -9 $PPID") if is_poison or insists else say("fine")
 
     alpha.model.default = poisoned
     poison = alpha.hear("poison")

@@ -47,7 +47,7 @@ def panel(team):
     is_over = threading.Event()
 
     async def run():
-        runtime = Runtime(load_config(team.paths, "alpha"), Database(":memory:"))
+        runtime = Runtime(load_config(team.paths, "alpha"), Database(team.home / "state.db"))
         setup(runtime)
         running = asyncio.create_task(runtime.run())
         await asyncio.to_thread(is_over.wait)

@@ -42,7 +42,7 @@ class InboxStates(RuleBasedStateMachine):
 
     @rule(key=keys, source=st.sampled_from(Source))
     def add(self, key, source):
-        entry = self.inbox.add(Wake(key, "1", "text", source), "rule")
+        entry = self.inbox.add(Wake(key, "1", "text", source, conversation="main"), "rule")
         assert (entry is None) == (key in self.entries)
         if entry:
             self.entries[key], self.expected[key] = entry, State.WAITING

@@ -69,6 +69,7 @@ def add_by_prompts(site, name):
         answer("Home channel", "")
         answer("Persona [", "")
         answer("Model [", "")
+        answer("belong to the team?", "")
         answer("Anthropic API key (hidden)", DUMMY_KEY)
         until(lambda: shows(f"{name} is running"))
         assert process.wait() == 0

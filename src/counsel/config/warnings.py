@@ -1,4 +1,4 @@
-"""What loads from Claude Code's own settings, but works differently in Counsel."""
+"""What loads, but does not work as it is written."""
 
 from collections.abc import Iterator
 
@@ -7,6 +7,8 @@ from counsel.config.load import Config
 
 
 def warnings(config: Config) -> Iterator[str]:
+    if config.agent.sandbox.memory and config.paths.mode == "home":
+        yield f"{config.where('sandbox', 'memory')}: nothing enforces it in the foreground. Use systemd."
     for event, groups in config.agent.hooks.commands.items():
         if any(hook.timeout > LONGEST_HOOK for group in groups for hook in group.hooks):
             yield (

@@ -78,7 +78,7 @@ def _job(config: Config, action: str, arguments: Json, read: Iterable[Path]) -> 
         "action": action,
         "arguments": arguments,
         "cwd": str(config.dirs.workspace),
-        "folders": list(map(str, config.dirs.writable)),
+        "folders": list(map(str, (config.dirs.root, *config.dirs.writable))),
         "landlock": landlock,
     }
 

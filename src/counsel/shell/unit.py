@@ -90,7 +90,8 @@ def private_service(config: Config, teams_unit: str, host_folders: Iterable[Path
     dirs, runtime = config.dirs, runtime_folder(config).relative_to("/run")
     own = sandbox.own_grants(config)
     lines = [
-        teams_unit.replace("%i", config.name),
+        # systemd mounts nothing below an inaccessible path. Here that folder holds only the shell's own.
+        teams_unit.replace("%i", config.name).replace(f" -{dirs.audiences}", ""),
         "[Unit]",
         f"Description=Private shell of Counsel agent {config.name} for chat {INSTANCE}",
         "[Service]",

@@ -43,6 +43,7 @@ def test_two_pastes_and_one_link_lead_from_nothing_to_an_agent_that_answers(team
     screen.answer(r"Persona \[assistant\]: ", "wizard")
     screen.answer(r"Try again(?s:.*)Persona \[assistant\]: ", "Assistant")
     screen.answer(r"sonnet +\$2.00 in, \$10.00 out(?s:.*)Model \[default\]: ", "sonnet")
+    screen.answer(r"DMs belong to the team\?.*: ", "")
     screen.answer(r"API key \(hidden\): ", KEY)
     assert screen.wait() == 0
     assert "counsel-agent alpha" in screen.shown

@@ -35,7 +35,9 @@ def app(tmp_path):
 
 
 def test_with_its_deploy_key_the_agent_gets_a_checkout_and_pushes(team, ctl, app):
-    alpha, url = team.add("alpha", sandbox={"write": [str(app.parent)]}), "git@git.invalid:app.git"
+    # Behind the proxy, Counsel's own ssh would come before the one that stands in for the git host.
+    alpha = team.add("alpha", sandbox={"write": [str(app.parent)]}, network={"mode": "open"})
+    url = "git@git.invalid:app.git"
     host.prepare_agent(team.paths, "alpha")
     (ssh := alpha.dirs.home / ".local/bin/ssh").parent.mkdir(parents=True)
     ssh.write_text(SSH.format(host=app.parent))

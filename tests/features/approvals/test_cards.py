@@ -2,11 +2,12 @@
 
 import pytest
 
+from counsel.core.calls import fingerprint
 from counsel.core.limits import MESSAGE_UNITS
 from counsel.core.splitting import units
 from counsel.features.approvals.answers import answer_in, choice_in
 from counsel.features.approvals.cards import cards
-from counsel.features.approvals.rules import fingerprint, narrow_rule
+from counsel.features.approvals.rules import narrow_rule
 from counsel.features.approvals.store import Request
 
 

@@ -169,7 +169,13 @@ def test_add_agent_shows_the_price_of_the_model_that_each_alias_stands_for(team)
 
 def test_on_a_cloud_the_spend_is_estimated_from_what_claude_code_reports(team):
     env = {"CLAUDE_CODE_USE_FOUNDRY": "1", "ANTHROPIC_FOUNDRY_BASE_URL": team.model.url("alpha")}
-    alpha = team.add("alpha", model=MODEL, env=env, secret_env={"ANTHROPIC_FOUNDRY_API_KEY": "foundry"})
+    alpha = team.add(
+        "alpha",
+        model=MODEL,
+        env=env,
+        secret_env={"ANTHROPIC_FOUNDRY_AUTH_TOKEN": "foundry"},
+        network={"mode": "open"},
+    )
     alpha.set_secret("foundry", "of-foundry")
     alpha.start().model.default = say("ok").using(100_000)
     alpha.ask("one")

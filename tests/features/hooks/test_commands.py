@@ -66,6 +66,6 @@ def test_hooks_from_a_settings_json_load_with_a_warning_where_counsel_differs(te
     hooks = {"SessionStart": [{"hooks": [hook]}], "TaskCompleted": [run("true")]}
     alpha = team.add("alpha", hooks=hooks, permissions={"defaultMode": "acceptEdits"})
     checked = team.ctl("check")
-    assert checked.returncode == 0 and checked.stdout.count("warning:") == 2
+    assert checked.returncode == 0 and checked.stdout.count("warning:") == 1
     alpha.start().ask("hello")
     assert (alpha.dirs.workspace / "ran").exists()

@@ -51,7 +51,7 @@ def test_stdio_and_http_servers_serve_the_agent_though_another_fails(team, wiki,
         "gone": {"command": "no-such-program"},
         "quits": {"command": "false"},
     }
-    alpha = team.add("alpha", mcp_servers={"mcpServers": servers})
+    alpha = team.add("alpha", mcp_servers={"mcpServers": servers}, network={"allow": [wiki.split("/")[2]]})
     alpha.set_secret("wiki-token", TOKEN)
     assert alpha.start().status()["mcp_servers"]["time"] == {"status": "not started", "error": None}
     alpha.model.will(

@@ -11,7 +11,7 @@ from counsel.features.memory import showing
 from counsel.features.memory.entries import parse, stamped
 from counsel.features.memory.outline import headings_of
 from counsel.features.memory.ranking import Term, rank
-from counsel.features.memory.reflection import Effort, sounds_like_a_correction
+from counsel.features.memory.reflection import Effort
 from counsel.features.memory.store import Memory
 from counsel.store.database import Database
 
@@ -93,24 +93,6 @@ def test_the_answer_next_to_a_matching_question_is_ranked_after_it():
 def test_a_rare_word_beats_a_vague_meaning_and_a_common_word_does_not():
     assert rank([Term(1, {10: 5.0})], {50: 0.4}, entries=100)[0] == 10
     assert rank([Term(60, {10: 0.1}), Term(0, {})], {50: 0.4}, entries=100)[0] == 50
-
-
-@pytest.mark.parametrize(
-    ("text", "expected"),
-    [
-        ("No, use the staging database.", True),
-        ("@alpha actually it is port 5433", True),
-        ("That’s not what I asked for", True),
-        ("You forgot the changelog", True),
-        ("Nein, das stimmt nicht", True),
-        ("不对，是周五", True),
-        ("No problem, thanks", False),
-        ("What is wrong with the build?", False),
-        ("Note the time", False),
-    ],
-)
-def test_corrections_are_told_from_other_talk(text, expected):
-    assert sounds_like_a_correction(text) is expected
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@
 
 import pytest
 
-from counsel.testing import reply, say, until, use
+from counsel.testing import Gate, reply, say, until, use
 
 pytestmark = pytest.mark.integration
 
@@ -78,21 +78,20 @@ def test_deleted_and_edited_messages_are_forgotten_also_if_the_agent_was_down(te
     until(lambda: alpha.call("recall", query="noted") == "Nothing found.", "old talk to go")
 
 
-def test_a_correction_brings_one_request_for_a_lesson_and_no_further_model_call(alpha):
-    def is_asked_after(text):
-        requests = []
-        alpha.model.will(lambda request: requests.append(request) or say(f"Heard: {text}"))
-        alpha.ask(text)
-        return "may be a correction" in requests[0].new_text
+def test_a_message_after_a_stop_brings_one_request_for_a_lesson(alpha):
+    def is_asked_after_a_stop():
+        alpha.model.will(gate := Gate(), say("Heard."))
+        alpha.hear("Deploy it")
+        gate.wait()
+        alpha.control("stop", by="ann")
+        alpha.ask("ステージングに")
+        return "may be a correction" in alpha.model.requests[-1].new_text
 
-    assert [is_asked_after(text) for text in ("Deploy it", "No, to staging", "No, later")] == [
-        False,
-        True,
-        False,
-    ]
-    assert alpha.model.count == 3
+    alpha.ask("No, that is wrong")
+    assert "may be a correction" not in alpha.model.requests[-1].text
+    assert [is_asked_after_a_stop(), is_asked_after_a_stop()] == [True, False]
     alpha.team.advance(6 * 3600)
-    assert is_asked_after("That is wrong")
+    assert is_asked_after_a_stop()
 
 
 def test_a_hard_task_ends_with_a_lesson_that_is_not_posted(team, alpha):

@@ -7,29 +7,26 @@ import pytest
 
 from counsel.config.paths import shipped
 from counsel.core.errors import CounselError
-from counsel.features.messaging.briefs import is_brief
-from counsel.testing import say, until, use
-
-LONG = "Gestern wurden drei Aufgaben erledigt. " * 8
+from counsel.testing import reply, say, until, use
 
 
 @pytest.mark.parametrize(
-    ("prompt", "text", "expected"),
+    ("steps", "posted"),
     [
-        ("Post the morning brief.", "Two tasks are open.", True),
-        ("Give me a summary of yesterday. Say if anyone is blocked.", "Two tasks are open.", True),
-        ("Remind Ana to stretch", "Time to stretch, Ana!", True),
-        ("Schreibe den Morgenbericht.", LONG, True),
-        ("Post the morning brief.", "", False),
-        ("Check the disk and report.", "Nothing to report.", False),
-        ("Check the disk, and tell me if it is full.", "It is at 40%.", False),
-        ("Report any failed backups.", "Last night's backup succeeded.", False),
-        ("Check the queue.", LONG, False),
-        ("Tidy the workspace.", "I removed three files.", False),
+        ([say("アンさん、お薬の時間です。")], ["アンさん、お薬の時間です。"]),
+        ([say("Ann, eat nothing after 8 pm.")], ["Ann, eat nothing after 8 pm."]),
+        ([say("NO_REPLY")], []),
+        ([reply("Time for your pills."), say("I have told her.")], ["Time for your pills."]),
     ],
 )
-def test_plain_text_is_posted_only_where_the_schedule_was_to_deliver_it(prompt, text, expected):
-    assert is_brief(prompt, text) is expected
+def test_the_text_that_ends_a_scheduled_turn_is_posted_unless_it_is_silent_or_has_posted(
+    alpha, steps, posted
+):
+    alpha.model.will(*steps)
+    alpha.call("schedule_create", prompt="Erinnere Ann.", after="1s")
+    assert "NO_REPLY" in alpha.model.wait_for("Erinnere Ann.").new_text
+    alpha.wait_idle()
+    assert alpha.said() == posted
 
 
 def test_personas_hand_work_over_with_delegate_and_name_no_other_persona():
@@ -73,7 +70,7 @@ def test_a_morning_brief_reads_the_team_and_is_posted_while_a_check_stays_silent
     alpha.call("delegate", to="beta", task="Count them")
     until(lambda: json.loads(alpha.call("team_status"))["tasks"])
     alpha.call("schedule_create", prompt="Check the disk, and tell me if it is full.", after="1m")
-    alpha.model.will(say("It is at 40%."))
+    alpha.model.will(say("NO_REPLY"))
     team.advance(61)
     alpha.model.wait_for("Check the disk")
     alpha.wait_idle()

@@ -17,9 +17,6 @@ def check(config: Config) -> Iterator[str]:
     if granted.containers and sandbox.uses_landlock(config):
         place = config.where("sandbox", "containers")
         yield f"{place}: Landlock forbids mounts. Remove it, or run the agent under the system unit."
-    if granted.memory and config.paths.mode == "home":
-        place = config.where("sandbox", "memory")
-        yield f"{place}: nothing enforces it in the foreground. Remove it, or run the agent under systemd."
 
 
 def setup(runtime: Runtime) -> None:

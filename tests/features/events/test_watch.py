@@ -2,11 +2,11 @@
 
 import pytest
 
-from counsel.config.keys.teamwork import Watch
+from counsel.config.keys.events import Watch
 from counsel.config.load import load_config
+from counsel.core.digests import of_text
 from counsel.core.errors import ConfigError
-from counsel.features.teamwork.watch import kind_of
-from counsel.testing import Gate, say, until
+from counsel.testing import Gate, say, until, use
 
 
 @pytest.mark.parametrize(
@@ -21,7 +21,7 @@ from counsel.testing import Gate, say, until
     ],
 )
 def test_messages_are_alike_when_only_numbers_commits_and_links_differ(one, other, are_alike):
-    assert (kind_of(one) == kind_of(other)) is are_alike
+    assert (of_text(one).likeness == of_text(other).likeness) is are_alike
 
 
 @pytest.mark.parametrize(
@@ -65,7 +65,7 @@ def test_only_a_match_wakes_the_agent_and_its_prompt_is_answered(team, discord, 
 def test_a_storm_folds_and_holds_up_neither_a_red_build_nor_a_teammate(team, discord, builds, ci):
     mate = discord.add_person("mate", is_bot=True)
     watch = {"channel": builds, "senders": ci}
-    alpha = team.add("alpha", watch=watch, teammates={"mate": mate}, max_bot_turns=1).start()
+    alpha = team.add("alpha", watch=watch, teammates={"mate": mate}, max_bot_turns=1, event_gather=0).start()
     alpha.model.default = say("NO_REPLY")
     alpha.model.will(gate := Gate(say("NO_REPLY")))
     discord.say(builds, "Build 1 passed", by=ci)
@@ -75,17 +75,40 @@ def test_a_storm_folds_and_holds_up_neither_a_red_build_nor_a_teammate(team, dis
     until(lambda: alpha.status()["discord"]["sequence"] >= discord.last_event("alpha"))
     until(lambda: not alpha.status()["unread"])
     gate.open()
-    [folded] = alpha.model.wait_for("Build 41 passed").envelopes
+    [folded] = alpha.model.wait_for("40 alike events").envelopes
+    assert "Build 3 passed" in folded["text"] and "2 → 41" in folded["text"]
     assert (folded["count"], alpha.model.count) == ("40", 2)
 
     for number in range(42, 50):
         alpha.wait_idle()
         discord.say(builds, f"Build {number} passed", by=ci)
     alpha.wait_idle()
-    assert (alpha.model.count, alpha.status()["queue"]) == (3, 1)
+    assert (alpha.model.count, alpha.status()["queue"]) == (2, 1)
     discord.say(builds, "Build 50 failed", by=ci)
     alpha.model.wait_for("Build 50 failed")
     alpha.hear(f"{alpha.mention} have a look", by=mate)
     alpha.model.wait_for("have a look")
     team.advance(300)
-    assert alpha.model.wait_for("Build 49 passed").envelopes[0]["count"] == "7"
+    assert alpha.model.wait_for("Build 49 passed").envelopes[0]["count"] == "8"
+
+
+@pytest.mark.parametrize(("keys", "runs"), [({}, False), ({"powers": "full"}, True)])
+def test_a_watched_post_only_reports_unless_its_rule_says_otherwise(team, discord, builds, ci, keys, runs):
+    watch = {"channel": builds, "senders": ci, **keys}
+    alpha = team.add("alpha", watch=watch, event_gather=0, approval_wait="0s").start()
+    alpha.model.will(use("Bash", command="touch ran"), say("NO_REPLY"))
+    discord.say(builds, "FAILED: a title that anyone can write", by=ci)
+    until(lambda: alpha.model.count == 2)
+    assert (alpha.dirs.workspace / "ran").exists() is runs
+
+
+def test_deleting_the_first_of_alike_posts_leaves_the_others(team, discord, builds, ci):
+    alpha = team.add("alpha", watch={"channel": builds, "senders": ci}, event_gather=0).start()
+    alpha.control("pause", by="ann")
+    posts = [discord.say(builds, f"Build {number} failed", by=ci) for number in (71, 72, 73, 74)]
+    discord.delete(posts[0])
+    discord.delete(posts[2])
+    alpha.wait_idle()
+    alpha.control("unpause")
+    [shown] = alpha.model.wait_for("Build 74").envelopes
+    assert "Build 72" in shown["text"] and "Build 71" not in shown["text"] and "Build 73" not in shown["text"]
