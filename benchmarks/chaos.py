@@ -50,7 +50,7 @@ class Report:
 
 
 def without_catch_up() -> None:
-    from counsel.runtime.catch_up import CatchUp
+    from counsel.chat.discord.catch_up import CatchUp
 
     async def nothing(_: CatchUp) -> None:
         pass
@@ -59,7 +59,7 @@ def without_catch_up() -> None:
 
 
 def without_nonce() -> None:
-    from counsel.chat.rest import Rest
+    from counsel.chat.discord.rest import Rest
 
     options = Rest._options
 

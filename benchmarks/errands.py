@@ -8,9 +8,9 @@ from pathlib import Path
 
 from benchmarks.soak_services import Services
 from counsel.testing import Agent, Request, Step, Team, say, use
-from tests.features.events.senders import CI, SECRET, build
-from tests.features.images.image_api import KEY, picture
-from tests.features.voice.test_whisper import spoken
+from tests.features.chat.images.image_api import KEY, picture
+from tests.features.chat.voice.test_whisper import spoken
+from tests.features.triggers.events.senders import CI, SECRET, build
 
 _OWN_TOOL = '''
 from counsel import tool

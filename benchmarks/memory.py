@@ -17,9 +17,9 @@ from itertools import accumulate
 from pathlib import Path
 
 from benchmarks.gauges import mebibytes
-from counsel.features.memory import archive, layout
-from counsel.features.memory.entries import stamp_time, stamped
-from counsel.features.memory.store import Author, Memory
+from counsel.features.team.memory import archive, layout
+from counsel.features.team.memory.entries import stamp_time, stamped
+from counsel.features.team.memory.store import Author, Memory
 from counsel.testing import Team
 
 WORDS = [f"w{number}x" for number in range(30_000)]

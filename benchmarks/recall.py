@@ -30,10 +30,10 @@ from benchmarks.gauges import mebibytes
 from benchmarks.memory import SAMPLES, fill, memory_in, milliseconds, sentence
 from counsel.config.paths import Paths
 from counsel.core.types import Json
-from counsel.features.memory import layout
-from counsel.features.memory.entries import stamp_time, stamped
-from counsel.features.memory.meaning import Meaning
-from counsel.features.memory.store import Memory
+from counsel.features.team.memory import layout
+from counsel.features.team.memory.entries import stamp_time, stamped
+from counsel.features.team.memory.meaning import Meaning
+from counsel.features.team.memory.store import Memory
 
 CATEGORIES = {1: "several turns", 2: "time", 3: "inference", 4: "one turn"}
 

@@ -6,8 +6,8 @@ from contextlib import ExitStack, closing
 
 from counsel.testing import Team
 from counsel.testing.dashboard import Dashboard
-from tests.features.events.senders import Listener
-from tests.features.images.image_api import ImageApi
+from tests.features.chat.images.image_api import ImageApi
+from tests.features.triggers.events.senders import Listener
 from tests.proxy.servers import Site
 from tests.web.visitor import Visitor
 

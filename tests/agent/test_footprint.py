@@ -8,7 +8,7 @@ from counsel.agent.footprint import lean_imports
 with lean_imports():
     import counsel.agent.launcher
     counsel.features.discover()
-heavy = {"mcp.client", "httpx2", "PIL", "re2", "referencing", "rich", "ruamel", "simcord", "uvicorn"}
+heavy = {"mcp.client", "httpx2", "PIL", "re2", "referencing", "rich", "simcord", "uvicorn"}
 print(*sorted(heavy & sys.modules.keys()))
 
 import jsonschema, uvicorn

@@ -1,9 +1,11 @@
 """`ask`, `watch`, `status`, `tools` and `call`."""
 
 import json
+import shutil
 import signal
 import subprocess
 from contextlib import contextmanager
+from pathlib import Path
 
 import click
 import pytest
@@ -160,3 +162,11 @@ def test_tools_lists_what_call_runs(team, alpha):
 
 def test_a_dash_at_the_end_of_the_text_stands_for_stdin(team, alpha):
     assert "echo: Explain this: LOG" in team.ctl("ask", "alpha", "Explain this: -", stdin="LOG\n").stdout
+
+
+def test_ask_saves_an_attached_file(team, alpha):
+    (alpha.dirs.workspace / "data.bin").write_bytes(b"\0\xff")
+    alpha.model.will(reply("Here.", files=["data.bin"]), say("NO_REPLY"))
+    saved = Path(team.ctl("ask", "alpha", "Send it").stderr.split()[-1])
+    assert (saved.name, saved.read_bytes()) == ("data.bin", b"\0\xff")
+    shutil.rmtree(saved.parent)

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from discord import Permissions
 
-from counsel.chat.links import MANAGE_PERMISSIONS
+from counsel.chat.discord.links import MANAGE_PERMISSIONS
 from counsel.config.paths import Paths
 from counsel.ctl.doctor import files, permissions, service, shell, unit
 from counsel.ctl.doctor.examine import examine_agent, examine_host

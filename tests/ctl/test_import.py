@@ -8,7 +8,7 @@ from counsel.agent.checks import checked_config
 from counsel.config.paths import Paths
 from counsel.ctl.importing import disclaw, open_counsel, openclaw
 from counsel.ctl.importing.taking import Import
-from counsel.features.skills.library import Library, Skill
+from counsel.features.team.skills.library import Library, Skill
 from counsel.testing import say, use
 
 SERVER, OWNER, GUEST, CHANNEL, BOT = (str(900000000000000001 + number) for number in range(5))

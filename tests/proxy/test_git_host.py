@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from counsel.config.load import load_config
-from tests.features.events.gitea import running_gitea
+from tests.features.triggers.events.gitea import running_gitea
 
 pytestmark = [pytest.mark.integration, pytest.mark.timeout(600)]
 

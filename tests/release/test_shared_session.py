@@ -1,5 +1,7 @@
 """Counsel 0.2.0 itself serves some chats from its one session, and today's launcher takes over."""
 
+import os
+import signal
 import subprocess
 import sys
 import sysconfig
@@ -30,13 +32,14 @@ def old_python(tmp_path_factory):
 @pytest.fixture
 def as_released(team, old_python):
     @contextmanager
-    def run(agent):
+    def run(agent, until_idle=True):
         command = [old_python, "-c", "from counsel.agent.main import main; main()", agent.name]
         with subprocess.Popen(command, env=team.env) as launcher:
             try:
                 until(lambda: '"state": "asleep"' in team.ctl("status", "--json").stdout)
                 yield
-                agent.wait_idle()
+                if until_idle:
+                    agent.wait_idle()
             finally:
                 launcher.terminate()
 
@@ -51,6 +54,28 @@ def test_a_session_that_served_only_the_team_goes_on_as_the_home_channels(team, 
     assert (
         "quince" in alpha.model.requests[-1].text and "counsel-earlier" not in alpha.model.requests[-1].text
     )
+
+
+def test_the_outbox_and_the_inbox_that_it_left_waiting_are_delivered_once(team, discord, as_released):
+    ci, builds = discord.add_person("ci", is_bot=True), discord.add_channel("builds")
+    alpha = team.add("alpha", watch={"channel": builds, "senders": ci}, approval_wait="0s")
+    with as_released(alpha, until_idle=False):
+        alpha.control("pause", by="ann")
+        alpha.hear("Left waiting")
+        for number in (71, 72):
+            discord.say(builds, f"Build {number} failed", by=ci)
+        until(lambda: alpha.status()["queue"] == 2 and len(alpha.notices()) == 2)
+        discord.fail("POST", "/channels/*/messages", 503, times=3, bot="alpha")
+        assert "queued" in alpha.call("reply", chat_id=alpha.channel, text="Left unsent")
+        os.kill(alpha.status()["pid"], signal.SIGKILL)
+    assert alpha.said() == []
+    alpha.start().control("unpause")
+    discord.wait_for("echo: Left waiting")
+    watched = alpha.model.wait_for("Build 72 failed")
+    alpha.wait_idle()
+    alpha.restart().wait_idle()
+    assert sorted(alpha.said(alpha.channel)) == ["Left unsent", "echo: Left waiting"]
+    assert "Build 71 failed" in watched.new_text and "asks a person first" in watched.new_text
 
 
 def test_a_mixed_session_is_put_away_and_each_chat_starts_with_its_own_last_exchanges(

@@ -7,7 +7,7 @@ import pytest
 
 from counsel.config.proxies import proxy_for
 from counsel.testing import reply, say, until
-from tests.features.images.image_api import picture
+from tests.features.chat.images.image_api import picture
 
 
 def test_catch_up_waits_for_a_server_that_is_unavailable_at_the_start(alpha, discord):

@@ -7,11 +7,11 @@ from typing import Annotated
 import pytest
 
 from counsel.config.load import load_config
-from counsel.core.components import button, rows
+from counsel.core.components import Button, rows
 from counsel.core.types import Post
-from counsel.runtime.events import Ready
 from counsel.runtime.interactions import Who
 from counsel.runtime.runtime import Runtime
+from counsel.runtime.signals import Ready
 from counsel.store.database import Database
 
 FORM = {
@@ -36,9 +36,9 @@ def setup(runtime):
     runtime.interactions.component("late", late, who=Who.OWNER)
     runtime.interactions.component("open", lambda interaction: interaction.show_modal(FORM), who=Who.ANYONE)
     runtime.interactions.component("form", filled, who=Who.ANYONE)
-    buttons = rows(button("Late", "late:7"), button("Open", "open:"), button("Old", "gone:"))
+    buttons = rows(Button("Late", "late:7"), Button("Open", "open:"), Button("Old", "gone:"))
     post = Post(runtime.config.agent.home_channel, "panel", components=buttons)
-    runtime.events.on(Ready, lambda _: runtime.delivery.post(post))
+    runtime.signals.on(Ready, lambda _: runtime.delivery.post(post))
 
 
 @pytest.fixture

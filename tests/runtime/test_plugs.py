@@ -1,7 +1,6 @@
 """The plug points, and what docs/architecture.md says of them."""
 
 import asyncio
-import re
 from pathlib import Path
 
 import pytest
@@ -12,6 +11,7 @@ from counsel.core.redaction import Redactor
 from counsel.core.sources import Source
 from counsel.core.types import Hold, Wake
 from counsel.runtime.batching import next_batch
+from counsel.runtime.order import ORDER, HoldKind
 from counsel.runtime.points import OrderedPoint
 from counsel.runtime.problems import Problems
 from counsel.runtime.runtime import Runtime
@@ -29,25 +29,23 @@ def runtime(team):
 
 def test_plugs_run_in_order_and_one_that_fails_is_reported_and_passed_over():
     problems = Problems(Database(":memory:"), Redactor())
-    point, results = OrderedPoint("example", problems), []
-    for name, function, order in [
-        ("late", lambda: 2, 30),
-        ("broken", lambda: 1 / 0, 20),
-        ("early", lambda: 1, 10),
-    ]:
-        point.add(name, function, order)
+    point, results = OrderedPoint("example", problems, ["early", "broken", "late"]), []
+    for name, function in [("late", lambda: 2), ("broken", lambda: 1 / 0), ("early", lambda: 1)]:
+        point.add(name, function)
     for plug in point:
         with plug as function:
             results.append(function())
     assert results == [1, 2] and "broken (example) failed" in problems.last["text"]
-    for name, order in [("late", 40), ("other", 30)]:
+    for name in ("late", "unlisted"):
         with pytest.raises(ValueError, match=name):
-            point.add(name, print, order)
+            point.add(name, print)
 
 
 def test_a_broken_admission_check_holds_the_wake(runtime):
-    runtime.plugs.admission.add("broken", lambda _: 1 / 0, 5)
-    assert "broken" in runtime.wakes.admit(Wake("key", "1", "text")).reason
+    runtime.plugs.admission.add(HoldKind.RESTART, lambda _: 1 / 0)
+    runtime.plugs.admission.remove(HoldKind.CATCH_UP)
+    runtime.plugs.admission.remove(HoldKind.AUDIENCE)
+    assert "`restart` fails" in runtime.wakes.admit(Wake("key", "1", "text")).reason
 
 
 async def test_timers_whose_handlers_hang_hold_up_no_other_kind(runtime):
@@ -97,14 +95,12 @@ def test_choosing_a_batch_asks_about_each_lane_once_however_long_it_is():
     assert (len(asked), len(batch.held), batch.entries) == (6, 6, [])
 
 
-def test_the_docs_list_every_ordered_plug(runtime):
+def test_every_listed_plug_exists(runtime):
     for feature in features.discover():
         feature.setup(runtime)
-    for point in runtime.plugs.ordered():
-        listed = ", ".join(f"{plug.order} {plug.name}" for plug in point)
-        assert re.search(
-            rf"^\| `{re.escape(point.name)}` \|.*\| {re.escape(listed)} \|$", ARCHITECTURE, re.M
-        ), f"{point.name}: {listed}"
+    assert {p.name: [plug.name for plug in p] for p in runtime.plugs.ordered()} == {
+        name: list(names) for name, names in ORDER.items()
+    }
 
 
 def add_the_docs_feature():
@@ -119,7 +115,7 @@ def add_the_docs_feature():
 def test_the_docs_example_feature_works(team, discord):
     team.prepare = add_the_docs_feature
     alpha = team.add("alpha").start()
-    assert "5 minutes" in discord.command(alpha.channel, "alpha", "snooze", minutes=5).text
-    assert "snoozing" in alpha.ask("hello").text
+    assert "5 minutes" in discord.command(alpha.channel, "alpha", "tea", minutes=5).text
+    alpha.restart()
     team.advance(301)
-    discord.wait_for("echo: hello")
+    discord.wait_for("Your tea is ready.")

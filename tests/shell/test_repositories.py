@@ -82,7 +82,7 @@ def test_the_git_author_is_configurable_and_a_repositorys_own_address_wins(team)
 )
 def test_the_model_is_told_what_its_machine_allows(team, text):
     from counsel.config.load import load_config
-    from counsel.features.machine.description import describe
+    from counsel.features.sandbox.shell_limits.description import describe
 
     team.add("alpha", sandbox={"write": ["/srv/site"]})
     assert text in describe(load_config(team.paths, "alpha"))

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from counsel.testing import say, until
-from tests.features.events.senders import free_port, http
+from tests.features.triggers.events.senders import free_port, http
 
 pytestmark = [pytest.mark.system, pytest.mark.timeout(1800)]
 

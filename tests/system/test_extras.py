@@ -6,7 +6,7 @@ import pytest
 
 from counsel.models import catalogue
 from counsel.testing import until
-from tests.features.voice.test_whisper import spoken
+from tests.features.chat.voice.test_whisper import spoken
 
 pytestmark = [pytest.mark.system, pytest.mark.timeout(1800)]
 

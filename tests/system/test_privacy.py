@@ -38,7 +38,8 @@ def alpha(site, people):
 def test_neither_the_team_nor_another_dm_finds_a_dms_word_in_any_file_or_process(site, alpha, people):
     ann, bob = people
     anns, bobs = (site.discord.dm("alpha", person) for person in people)
-    plant = f"for d in . ~ $TMPDIR /tmp /var/tmp /dev/shm; do echo {WORD} > $d/{WORD}; done"
+    places = ". ~ $TMPDIR $XDG_RUNTIME_DIR /run/counsel-shell/*/ /tmp /var/tmp /dev/shm"
+    plant = f"for d in {places}; do echo {WORD} > $d/{WORD}; done; true"
     linger = f"KEPT={WORD} sh -c 'sleep 3000; : {WORD}' 3< {WORD}"
     alpha.model.will(
         use("remember", text=f"Her word is {WORD}"),

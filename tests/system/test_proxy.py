@@ -7,7 +7,7 @@ from contextlib import closing
 import pytest
 
 from counsel.testing.team import DUMMY_KEY
-from tests.features.events.gitea import running_gitea
+from tests.features.triggers.events.gitea import running_gitea
 from tests.proxy.servers import Site as WebSite
 
 pytestmark = [pytest.mark.system, pytest.mark.timeout(1800)]

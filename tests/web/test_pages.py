@@ -6,9 +6,9 @@ from contextlib import closing
 import pytest
 from playwright.sync_api import expect
 
-from counsel.features.console.history import TURNS_PER_PAGE
+from counsel.features.operator.console.history import TURNS_PER_PAGE
 from counsel.store.database import Database
-from counsel.testing import Gate, Team, fail, say, until, use
+from counsel.testing import Gate, Team, fail, reply, say, until, use
 from counsel.testing.dashboard import Dashboard
 from tests.web.browser import DESKTOP, PHONE, chromium, signed_in
 
@@ -355,3 +355,15 @@ def test_signing_out_or_a_revocation_ends_the_session(page, dashboard):
     shows(page, "This link has been used")
     page.goto(dashboard.link())
     shows(page, "Halt all")
+
+
+def test_an_answer_in_the_message_box_is_whole_and_its_file_can_be_downloaded(page, alpha):
+    (alpha.dirs.workspace / "report.html").write_text("<script>alert(1)</script>")
+    alpha.model.will(reply(f"{'word ' * 2000}the end", files=["report.html"]), say("NO_REPLY"))
+    page.goto("/agents/alpha")
+    page.get_by_label("Message").fill("Report")
+    page.keyboard.press("Control+Enter")
+    shows(page.locator(".reply"), "the end")
+    with page.expect_download() as download:
+        page.get_by_role("link", name="report.html").click()
+    assert download.value.path().read_text() == "<script>alert(1)</script>"

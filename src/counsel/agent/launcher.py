@@ -12,17 +12,17 @@ import sdnotify
 from counsel import features
 from counsel.agent import footprint, logs, storage
 from counsel.agent.checks import checked_config, needs_restart
-from counsel.chat.rest import Rest
-from counsel.config.credentials import DISCORD_TOKEN
+from counsel.chat.adapters import post_without_outbox
+from counsel.chat.incoming import CaughtUp
 from counsel.config.paths import Paths
 from counsel.config.warnings import warnings
 from counsel.control.records import Health
 from counsel.control.server import ControlServer, Handler
-from counsel.core.errors import ConfigError, CounselError, Refused
+from counsel.core.errors import ConfigError
 from counsel.core.log import log
 from counsel.core.redaction import Redactor
 from counsel.core.types import NOTICE_MARK
-from counsel.runtime import events
+from counsel.runtime import signals
 from counsel.runtime.runtime import Runtime
 from counsel.runtime.status import status_without_runtime
 from counsel.store.inbox import State
@@ -95,11 +95,11 @@ class Launcher:
             runtime = Runtime(self._config, database, self._redactor)
             for feature in features.discover():
                 feature.setup(runtime)
-            runtime.events.on(events.Ready, lambda _: self._on_ready(runtime, news))
-            for kind in (events.CaughtUp, events.TurnStarted, events.TurnEnded, events.Slept):
-                runtime.events.on(kind, lambda _: self._show_status())
-            runtime.events.on(events.Slept, lambda _: database.execute("PRAGMA shrink_memory"))
-            runtime.events.on(events.Slept, lambda _: footprint.give_back_memory())
+            runtime.signals.on(signals.Ready, lambda _: self._on_ready(runtime, news))
+            for kind in (CaughtUp, signals.TurnStarted, signals.TurnEnded, signals.Slept):
+                runtime.signals.on(kind, lambda _: self._show_status())
+            runtime.signals.on(signals.Slept, lambda _: database.execute("PRAGMA shrink_memory"))
+            runtime.signals.on(signals.Slept, lambda _: footprint.give_back_memory())
             self._runtime = runtime
             try:
                 await runtime.run()
@@ -142,18 +142,8 @@ class Launcher:
 
     async def _tell_directly(self, text: str) -> bool:
         """Without the outbox. False if it is worth another try."""
-        config = self._config
-        rest = Rest(config.team.discord.api_url, config.secrets[DISCORD_TOKEN], self._redactor)
-        owners = config.team.owner_mentions
-        body = {"content": f"{NOTICE_MARK}{owners} {text}", "allowed_mentions": {"parse": ["users"]}}
-        try:
-            path = "/channels/{channel_id}/messages"
-            await rest.request("POST", path, channel_id=config.agent.home_channel, json=body)
-        except CounselError as error:
-            return rest.token_refused.is_set() or isinstance(error, Refused)
-        finally:
-            await rest.close()
-        return True
+        notice = f"{NOTICE_MARK}{self._config.team.owner_mentions} {text}"
+        return await post_without_outbox(self._config, self._redactor, notice)
 
     def _reload(self) -> None:
         """An invalid config changes nothing."""

@@ -6,9 +6,9 @@ from typing import Any, cast
 
 import claude_agent_sdk as sdk
 
-from counsel.claude.events import PermissionRequest
 from counsel.claude.mcp_server import build_server
 from counsel.claude.spec import MCP_SERVER, Callbacks, Resume, SessionSpec, ToolSpec
+from counsel.claude.stream import PermissionRequest
 from counsel.config.load import Config
 from counsel.core.types import Json
 from counsel.shell import sandbox

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import claude_agent_sdk as sdk
 
-from counsel.claude.events import Event, Exited
 from counsel.claude.options import build_job, build_options
 from counsel.claude.spec import Callbacks, Resume, SessionSpec
+from counsel.claude.stream import Event, Exited
 from counsel.claude.translate import Translator
 from counsel.claude.transport import ShellTransport
 from counsel.config.load import Config

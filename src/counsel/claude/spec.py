@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from counsel.claude.events import Decision, Event, PermissionRequest
+from counsel.claude.stream import Decision, Event, PermissionRequest
 from counsel.core.spend import Meter
 from counsel.core.types import Json
 from counsel.shell.client import Port

@@ -30,6 +30,7 @@ from counsel.config.values import (
     Zone,
     between,
 )
+from counsel.core import markup
 from counsel.core.limits import DAY
 from counsel.core.types import Json
 
@@ -184,4 +185,4 @@ class TeamConfig(TeamWebKeys, TeamEventKeys, TeamPriceKeys, TeamOversightKeys, T
 
     @property
     def owner_mentions(self) -> str:
-        return " ".join(f"<@{owner}>" for owner in self.owners)
+        return " ".join(markup.person(owner) for owner in self.owners)

@@ -61,7 +61,10 @@ def worked(answer: Answer) -> Answer:
 
 
 def replied(answer: Answer, text: str) -> Answer:
-    """In the turn's own chat. What the model wrote on its way there is dropped, unless it says much more."""
+    """The model has replied in the turn's own chat.
+
+    Its plain text so far is dropped, unless that is much longer than the reply.
+    """
     if answer.phase is Phase.CONCLUDED:
         return answer
     return Answer(Phase.ANSWERED, text.strip(), latest=_more_than(text, answer.latest))
@@ -74,14 +77,14 @@ def reacted(answer: Answer) -> Answer:
 
 
 def concluded(answer: Answer) -> tuple[Answer, str]:
-    """Also returns the text to post, if there is any."""
+    """The turn's work is over. Return the next answer, and the plain text to post, which may be empty."""
     if answer.phase is Phase.CONCLUDED:
         return answer, ""
     ending = tuple(filter(None, map(without_silence, answer.finished + answer.latest)))
     if answer.phase is Phase.ANSWERED:
         texts = _more_than(answer.last_reply, ending)
     else:
-        # Text ahead of work is usually a lead-in. It is the answer if the turn ends with less.
+        # Text before a tool call is usually a lead-in. It is posted only if it is longer than the final text.
         least = sum(map(len, ending))
         texts = (*(text for text in answer.before_work if len(text) > least), *ending)
     new = (text for text in dict.fromkeys(texts) if text != answer.last_reply)
@@ -93,12 +96,15 @@ def is_silent_on_purpose(answer: Answer) -> bool:
 
 
 def without_silence(text: str) -> str:
-    """Personas from other tools end with a marker such as NO_REPLY where they have nothing to say."""
+    """Remove a closing marker such as NO_REPLY, with which a model says that it has nothing to post."""
     return (text[:-100] + _SILENCE.sub("", text[-100:])).strip()
 
 
 def _more_than(reply: str, texts: tuple[str, ...]) -> tuple[str, ...]:
-    """Those that are not just remarks on a reply, or, where that is empty, on a reaction."""
+    """Return the texts that are too long to be a mere remark on the reply.
+
+    An empty reply stands for a reaction.
+    """
     if reply:
         return tuple(text for text in texts if len(text) > max(_LONGEST_ASIDE, 2 * len(reply)))
     return tuple(text for text in texts if len(text.encode(errors="replace")) > _LONGEST_SIGN_OFF)

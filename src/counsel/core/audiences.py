@@ -20,7 +20,7 @@ class Audience:
 
     @property
     def key(self) -> str:
-        """How it is stored."""
+        """The text under which the audience is stored."""
         return _GUEST_PREFIX * self.is_guest + self.chat_id or _TEAM_KEY
 
     @property
@@ -42,6 +42,7 @@ class Member:
     id: str
     roles: frozenset[str] = frozenset()
     is_bot: bool = False
+    names: tuple[str, ...] = ()  # the account's name first
 
 
 @dataclass(frozen=True)
@@ -84,7 +85,10 @@ class Viewers:
         return self.include(Member("", frozenset({role_id, *self.denied_roles})))
 
     def cover(self, other: "Viewers", named: Iterable[Member]) -> bool:
-        """Whether whoever can see `other` can see this too. `named` are the people that either one names."""
+        """Return whether everyone who can see the channel `other` can see this channel too.
+
+        `named` are the people whom either channel's permissions name.
+        """
         if self.is_open or self == other:
             return True
         named = [member for member in named if not member.is_bot]

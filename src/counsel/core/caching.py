@@ -23,7 +23,10 @@ _KEPT_TOKENS = 6000  # the summary, memory and the last exchanges
 
 @dataclass(frozen=True)
 class Record:
-    """It is kept only while the provider reports that it caches."""
+    """What a conversation's requests have shown about its cache.
+
+    It is kept only if the provider reports caching.
+    """
 
     model: str = ""
     context: int = 0  # the size of the latest request
@@ -88,7 +91,7 @@ def after_compaction(record: Record) -> Record:
 
 
 def per_week(amount: float) -> float:
-    """What one of a record's fading sums comes to in a week of the same use."""
+    """Convert one of a record's decaying sums into the amount for one week of the same use."""
     return amount * 7 * DAY / (_HALF_LIFE / 0.693)
 
 
@@ -108,9 +111,9 @@ def compaction_usage(record: Record) -> Json:
 
 
 def is_likely_to_go_on(record: Record, *, is_thread: bool) -> bool:
-    """Whether a quiet session is worth preparing for a later message.
+    """Return whether a quiet session is likely enough to go on that compacting it is worthwhile.
 
-    Many threads are never written in again. Five quiet minutes say little until a habit has shown.
+    A thread, or a session with a five-minute cache, must first have been continued after two pauses.
     """
     return record.returns >= 2 or (not is_thread and record.lifetime == LONG)
 

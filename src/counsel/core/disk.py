@@ -5,7 +5,7 @@ from pathlib import Path
 
 
 def sync_folder(path: Path) -> None:
-    """A file that was made, renamed or removed is so on disk only once its folder is synced."""
+    """Sync a folder. Creating, renaming or removing a file survives a power cut only after this."""
     folder = os.open(path, os.O_RDONLY | os.O_DIRECTORY)
     try:
         os.fsync(folder)

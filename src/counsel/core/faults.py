@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 from enum import StrEnum
 
+from counsel.core import markup
 from counsel.core.limits import CRASHES_PER_MESSAGE
 
 
@@ -26,14 +27,14 @@ class Kind(StrEnum):
     STUCK = "stuck"
 
 
-# The message may be the cause of these.
+# The message itself may be the cause of these faults.
 _MAY_BE_THE_MESSAGE = frozenset(
     {Kind.CRASH, Kind.KILLED, Kind.STUCK, Kind.TOO_LONG, Kind.REJECTED, Kind.MALFORMED}
 )
 ABOUT_THE_REQUEST = frozenset({Kind.REJECTED, Kind.MALFORMED})
 # A history that the API will not take fails every later turn too.
 SPOILS_THE_SESSION = ABOUT_THE_REQUEST | {Kind.TOO_LONG}
-# Claude's process is sound after these.
+# Claude's process can still be used after these faults.
 OF_THE_PROVIDER = frozenset(
     {Kind.BAD_KEY, Kind.LOW_CREDIT, Kind.RATE_LIMIT, Kind.OVERLOADED, Kind.UNREACHABLE, Kind.ACCOUNT}
 )
@@ -103,9 +104,9 @@ def classify(error: str | None, status: int | None, text: str = "") -> Kind:
 
 
 def blames_the_message(kind: Kind, crashes: int, has_just_worked: bool) -> bool:
-    """Whether this failure counts towards setting a message aside, after that many which did.
+    """Return whether this failure counts towards setting a message aside.
 
-    A rejection that names no cause gives the last blow only right after another request has worked.
+    A rejection that names no cause counts as the last failure only if another request has just worked.
     """
     if kind is Kind.REJECTED and crashes >= CRASHES_PER_MESSAGE - 1:
         return has_just_worked
@@ -121,6 +122,6 @@ def retry_at(fault: Fault, failures: int, now: float) -> float:
 
 
 def notice(fault: Fault, agent: str) -> str:
-    when = f"<t:{int(fault.resets_at)}:R>" if fault.resets_at else "as soon as I can"
+    when = markup.from_now(fault.resets_at) if fault.resets_at else "as soon as I can"
     said = " ".join(fault.detail.replace("`", "'").split())[:400]
     return f"{_ADVICE[fault.kind].format(name=agent, said=said)} Messages are kept, and I will answer {when}."

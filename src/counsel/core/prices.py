@@ -29,7 +29,7 @@ class Price(NamedTuple):
         return float(count * rates[kind]) / 1e6
 
 
-# The first name that is part of the model's stands.
+# A model gets the price of the first key that is a part of its name.
 _LIST_PRICES = {
     "haiku-5": Price(0.1, 0.5, 0.01),
     "3-5-haiku": Price(0.8, 4, 0.08),
@@ -99,7 +99,7 @@ def surcharge(usage: Json) -> float:
 
 
 def prompt_size(counted: Mapping[str, int]) -> int:
-    """From what `counts` returns."""
+    """Return the number of tokens in a request's prompt, given the result of `counts`."""
     return sum(counted[kind] for kind in ("input", "cache_read", "cache_write", "cache_write_1h"))
 
 

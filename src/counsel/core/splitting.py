@@ -68,7 +68,7 @@ def _open_fence(text: str) -> re.Match[str] | None:
 
 
 def _best_cut(text: str, room: int) -> int:
-    # Any cut past the longest reopened fence makes progress.
+    # Cutting after the longest code fence that can be reopened makes sure that the rest gets shorter.
     least = min(32, room // 2)
     window = text[: room + 2400]
     spans = [found.span() for pattern in (_UNBREAKABLE, _FENCE) for found in pattern.finditer(window)]

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import Literal, TypedDict
 
+from counsel.core import markup
 from counsel.core.audiences import HIDDEN
 
 ENDED = ("done", "declined", "failed", "cancelled")
@@ -23,12 +24,15 @@ class TaskRecord(TypedDict):
 
 
 def hidden(record: TaskRecord) -> TaskRecord:
-    """Without its words, for a reader who may not read its thread."""
+    """Return the task's record without its text, for a reader who may not read its thread."""
     return {**record, "task": HIDDEN, "note": "", "branch": None, "pull_request": None}
 
 
 def merged(records: Iterable[TaskRecord]) -> list[TaskRecord]:
-    """One record for each task, those that have not ended first. The asker's word on an ending stands."""
+    """Merge the asker's and the worker's record of each task, with unfinished tasks first.
+
+    If the asker has recorded an ending, that state wins.
+    """
     found: dict[str, TaskRecord] = {}
     for record in sorted(records, key=lambda record: record["direction"] == "from"):
         askers = found.setdefault(record["thread_id"], record.copy())
@@ -36,10 +40,10 @@ def merged(records: Iterable[TaskRecord]) -> list[TaskRecord]:
             askers["branch"], askers["pull_request"] = record["branch"], record["pull_request"]
             if askers["state"] not in (*ENDED, "overdue"):
                 askers["state"], askers["note"] = record["state"], record["note"]
-    return sorted(found.values(), key=lambda record: (record["state"] in ENDED, -int(record["thread_id"])))
+    return sorted(found.values(), key=lambda record: (record["state"] in ENDED, -record["deadline"]))
 
 
 def thread_in(text: str) -> str:
     """The id in `<#ID>` or in a link to a thread. Anything else comes back as it is."""
-    parts = text.strip().removeprefix("<#").removesuffix(">").split("/")
+    parts = markup.unwrapped(text).split("/")
     return parts[5] if len(parts) > 5 and parts[3] == "channels" else parts[-1]

@@ -1,9 +1,10 @@
-"""What flows through a launcher. Discord ids are strings everywhere."""
+"""What flows through a launcher. An id is opaque text, which its chat platform makes unique."""
 
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import Any
 
+from counsel.core.components import Pings, Row
 from counsel.core.sources import Source
 from counsel.core.wake_data import WakeData
 
@@ -13,12 +14,8 @@ Json = dict[str, Any]
 NOTICE_MARK = "⚙️ "
 
 
-# The `origin` of a wake from outside, which is meant for its chat whoever reads that.
+# The `origin` of a wake from outside, which may be shown in its chat whoever the chat's readers are.
 ANY_READER = "any"
-
-
-def is_snowflake(text: str) -> bool:
-    return text.isascii() and text.isdigit() and 0 < len(text) <= 20
 
 
 class ChatKind(StrEnum):
@@ -26,15 +23,7 @@ class ChatKind(StrEnum):
     THREAD = "thread"
     FORUM = "forum"  # it takes only posts, which are threads
     DM = "dm"
-    LOCAL = "local"  # not Discord's, such as one `counselctl ask`; its id is PREFIX:anything
-
-    @staticmethod
-    def is_local(chat_id: str) -> bool:
-        return ":" in chat_id
-
-    @property
-    def is_on_discord(self) -> bool:
-        return self is not ChatKind.LOCAL
+    LOCAL = "local"  # on the host itself: one `counselctl ask`, or an owner's box in the dashboard
 
 
 @dataclass(frozen=True)
@@ -79,7 +68,7 @@ class Attachment:
 
 @dataclass(frozen=True)
 class Message:
-    """A Discord message. `text` has all of its meaning: embeds, polls, forwards and names."""
+    """A message in a chat. `text` has all of its meaning: embeds, polls, forwards and names."""
 
     id: str
     chat: Chat
@@ -96,7 +85,13 @@ class Message:
     quote: str = ""
     attachments: tuple[Attachment, ...] = ()
     quote_has_files: bool = False
-    raw: Json = field(default_factory=dict, repr=False, compare=False)
+    sent_at: float = 0.0  # by the platform's clock
+    markup: str = ""  # only what its author wrote, with mentions and times as in `core/markup.py`
+    links: tuple[str, ...] = ()  # the messages that it links to, each as CHAT/MESSAGE
+    is_edited: bool = False
+    button_ids: tuple[str, ...] = ()
+    answers_a_click: bool = False  # which no model can make a message do
+    native: Json = field(default_factory=dict, repr=False, compare=False)  # for features of one platform
 
 
 @dataclass(frozen=True)
@@ -110,6 +105,7 @@ class Wake:
     addressed: bool = False  # somebody waits for an answer, so the final text is posted
     message_id: str | None = None
     user_id: str | None = None
+    sent_at: float = 0.0  # of its message, by the platform's clock
     conversation: str = ""  # `submit` picks it; give it only to continue the work of one session
     # The key of the audience that its text belongs to. Empty if whoever reads its chat may read it.
     origin: str = ""
@@ -128,7 +124,7 @@ class Wake:
 
     @property
     def is_message(self) -> bool:
-        """It stands for a Discord message of its chat."""
+        """Whether the wake stands for a message that is in its own chat."""
         return self.key == self.message_id
 
     @property
@@ -154,7 +150,7 @@ class Hold:
     notice: str = ""  # posted once for each `key` in each chat that has a wake held
     key: str = ""
     until: float | None = None  # when to ask again; otherwise at the next `runtime.poke()`
-    components: tuple[Json, ...] = ()
+    components: tuple[Row, ...] = ()
     lets_others_pass: bool = False  # otherwise later wakes of its source in its chat wait behind it
 
 
@@ -166,14 +162,13 @@ class Upload:
 
 @dataclass(frozen=True)
 class Post:
-    """Something to say. Buttons, embeds and files go on its last chunk."""
+    """Something to say. Buttons and files go on its last chunk."""
 
     chat_id: str
     text: str
     reply_to: str | None = None
     files: tuple[Upload, ...] = ()
-    components: tuple[Json, ...] = ()
-    embeds: tuple[Json, ...] = ()
+    components: tuple[Row, ...] = ()
     key: str | None = None  # a second post with the same key is ignored
     silent: bool = False  # no push notification
-    allowed_mentions: Json | None = None  # default: users, and what `pings` allows
+    pings: Pings | None = None  # default: any person, and what the config's `pings` allows

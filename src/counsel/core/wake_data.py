@@ -31,5 +31,5 @@ class WakeData(TypedDict, total=False):
     watch: dict[str, Any]  # as 0.2.0 stored it; the upgrade moves it
     # threads: the turn that opened the thread, whose session this one continues
     opened_by_turn: int
-    # thrift
+    # savings
     was_asleep: bool

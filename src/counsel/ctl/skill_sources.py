@@ -9,8 +9,8 @@ from tempfile import TemporaryDirectory
 
 from counsel.config.files import decode, misnamed, tidy
 from counsel.core.errors import CounselError
-from counsel.features.skills import contents, folders
-from counsel.features.skills.contents import MAIN, Files
+from counsel.features.team.skills import contents, folders
+from counsel.features.team.skills.contents import MAIN, Files
 
 _URL = re.compile(r"(https?|ssh|git|file)://\S+|\w[\w.-]*@[\w.-]+:\S+")
 _COMMIT = re.compile(r"[0-9a-f]{40}")

@@ -16,7 +16,7 @@ from counsel.ctl.agents import ask, chosen
 
 
 def operate(operation: str, **arguments: object) -> Any:
-    """One of `features.memory.operations`."""
+    """One of `features.team.memory.operations`."""
     return operate_as(chosen(None), operation, **arguments)
 
 
@@ -27,8 +27,8 @@ def operate_as(names: Sequence[str], operation: str, **arguments: object) -> Any
         with suppress(NotRunning):
             return ask(name, "memory", timeout=None, operation=operation, arguments=arguments)
 
-    from counsel.features.memory import operations
-    from counsel.features.memory.store import Memory
+    from counsel.features.team.memory import operations
+    from counsel.features.team.memory.store import Memory
 
     name = next((name for name in names if paths.agent(name).root.exists()), names[0])
     redactor = team_redactor()

@@ -9,7 +9,7 @@ from counsel.core.errors import CounselError
 from counsel.core.types import Json
 from counsel.ctl import host
 from counsel.ctl.agents import ask
-from counsel.features.skills.library import Library, Skill
+from counsel.features.team.skills.library import Library, Skill
 
 
 def library_to_change() -> Library:

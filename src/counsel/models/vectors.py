@@ -1,6 +1,6 @@
 """An index's vectors, held by the worker. Every one is compared with the query, so the result is exact.
 
-The launcher writes the tables `vectors` and `about`; see `features/memory/index.py`. Here they are only read.
+The launcher writes the tables `vectors` and `about` in memory's `index.py`. Here they are only read.
 """
 
 import sqlite3

@@ -7,7 +7,7 @@ from counsel.core.answers import Phase
 from counsel.core.sources import Source
 from counsel.core.types import Post
 from counsel.runtime.delivery import Delivery, digest_of
-from counsel.runtime.events import AnswerConcluded, Events
+from counsel.runtime.signals import AnswerConcluded, Signals
 from counsel.runtime.turn import Turn
 from counsel.store.database import Database
 from counsel.store.inbox import Entry, Inbox
@@ -34,7 +34,7 @@ class Answering:
     inbox: Inbox
     outbox: Outbox
     delivery: Delivery
-    events: Events
+    signals: Signals
 
     def say(self, post: Post, turn: Turn | None) -> Said:
         """Post the model's words, unless a try that was cut off has posted exactly those."""
@@ -54,7 +54,10 @@ class Answering:
         turn.state(_Progress).has_spoken = False
 
     def finish(self, turn: Turn, last_text: str) -> None:
-        """For a Stop hook that asks for more work. The answer is complete, so no crash runs it again."""
+        """Settle the turn's messages now, so that a crash does not run them again.
+
+        A Stop hook calls this before it asks the model for more work.
+        """
         with self.db.transaction():
             consumed = [entry for id_ in turn.pending if id_ in turn.consumed for entry in turn.pending[id_]]
             self.settle(turn, consumed, last_text)
@@ -80,13 +83,15 @@ class Answering:
         if turn.addressed and text:
             self.say(Post(turn.chat_id, text), turn)
             progress.has_spoken = True
-        self.events.emit(AnswerConcluded(turn))
+        self.signals.emit(AnswerConcluded(turn))
 
     def close(self, turn: Turn, consumed: list[Entry]) -> None:
-        """After a result: whoever asked in these entries has an answer, or hears that none comes."""
+        """After a result, make sure that each person in these entries has an answer, or a notice that none
+        comes.
+        """
         progress = turn.state(_Progress)
         asked = [entry for entry in consumed if entry.wake.addressed]
-        # What looked like a repeat may have been meant for a new message.
+        # A post that was withheld as a repeat may have been the answer to a new message.
         withheld = [post for post in progress.withheld if post.chat_id == turn.chat_id]
         if withheld and (unanswered := self._count_unanswered(turn, asked)) > 0:
             for post in withheld[-unanswered:]:
@@ -100,13 +105,16 @@ class Answering:
             self.delivery.notice(turn.chat_id, text, reply_to=waiting[-1].wake.message_id)
 
     def _count_unanswered(self, turn: Turn, asked: list[Entry]) -> int:
-        """People's new messages, less the posts. One in another chat, such as a task, deals with one too."""
+        """Count people's new messages, minus the turn's posts.
+
+        A post in another chat, such as a task, also counts as an answer.
+        """
         new = sum(entry.deliveries == 1 and entry.wake.source is Source.PERSON for entry in asked)
         chunks = self.outbox.of_turns([turn.id])
         elsewhere = {chunk.post_id for chunk in chunks if chunk.chat_id != turn.chat_id}
         return new - turn.state(_Progress).posts - len(elsewhere)
 
     def _has_posted(self, turn: Turn, waiting: list[Entry]) -> bool:
-        """An own tool may have answered, or an earlier try."""
+        """Return whether one of the operator's tools, or an earlier try, has posted an answer."""
         since = waiting[-1].created_at
         return self.outbox.has_posted(turn.chat_id, {turn.id, *turn.earlier_tries}, since)

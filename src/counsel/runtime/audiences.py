@@ -6,13 +6,13 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 
-from counsel.chat.directory import Directory
+from counsel.chat.platform import Directory
 from counsel.config.load import Config
 from counsel.core.audiences import TEAM, Audience, Member, Viewers, may_read
 from counsel.core.errors import Refused
 from counsel.core.routing import Sender
-from counsel.core.types import Chat, ChatKind
-from counsel.runtime.events import AudienceChanged, Events
+from counsel.core.types import Chat
+from counsel.runtime.signals import AudienceChanged, Signals
 from counsel.store.database import Database
 
 MEMBERS_STAY_FRESH = 300.0  # Discord does not tell this bot when somebody's roles change
@@ -23,17 +23,21 @@ class Audiences:
     config: Callable[[], Config]
     db: Database
     directory: Directory
-    events: Events
+    signals: Signals
     is_paired: Callable[[str], bool]
+    is_on_server: Callable[[str], bool]  # any other chat is the operator's, and so the team's
     _members: dict[str, Member | None] = field(default_factory=dict)  # those on whom an audience depends
 
     def of(self, chat_id: str) -> Audience:
-        """Without asking Discord. A chat that nothing is known of is private."""
+        """Return the chat's audience without asking the platform. An unknown chat counts as private."""
         return self.known(chat_id) or Audience(chat_id)
 
     def known(self, chat_id: str) -> Audience | None:
-        """As it is now, or else as it was last known. None if `learn` must ask Discord first."""
-        if ChatKind.is_local(chat_id):
+        """Return the chat's current audience, or else its last known one.
+
+        Return None if `learn` must ask the platform first.
+        """
+        if not self.is_on_server(chat_id):
             return TEAM
         stored_chat, stored = self._stored(chat_id)
         chat = self.directory.known(chat_id) or stored_chat
@@ -47,8 +51,11 @@ class Audiences:
         return stored
 
     async def learn(self, chat_id: str) -> Audience:
-        """Asks Discord whatever it takes to tell. Raises Unavailable."""
-        if ChatKind.is_local(chat_id):
+        """Return the chat's audience, after asking the platform for any fact that is missing.
+
+        Raises Unavailable.
+        """
+        if not self.is_on_server(chat_id):
             return TEAM
         chat = self.chat(chat_id)
         with suppress(Refused):
@@ -102,7 +109,7 @@ class Audiences:
         if reader.is_guest or not reader.is_private:
             if not may_read(reader, audience):
                 return False
-            if ChatKind.is_local(in_chat):  # the operator's
+            if not self.is_on_server(in_chat):  # the operator's
                 return True
         if source_id == in_chat:
             return True
@@ -122,7 +129,7 @@ class Audiences:
         return viewers.cover(readers, await self._fetch(named))
 
     def _judge(self, chat: Chat, config: Config) -> Audience | None:
-        """None if Discord has yet to say something that it depends on."""
+        """Work out the chat's audience. Return None if a fact that it depends on is not known yet."""
         if chat.is_dm:
             if self._is_guest(chat.recipient_id or "", config):
                 return Audience(chat.id, is_guest=True)
@@ -162,7 +169,7 @@ class Audiences:
         return not names.isdisjoint(config.team.team_chats)
 
     def _people_who_decide(self, chat: Chat, config: Config) -> frozenset[str]:
-        """Those whose roles the chat's audience depends on."""
+        """Return the ids of the people whose roles decide the chat's audience."""
         if chat.is_dm:
             partner = chat.recipient_id or ""
             return frozenset([partner] if config.policy.roles and self.is_paired(partner) else ())
@@ -191,5 +198,5 @@ class Audiences:
             "REPLACE INTO chats VALUES (?, ?, ?)", chat_id, json.dumps(chat and asdict(chat)), now.key
         )
         if now != before:
-            # Not from within the caller, which may be in the middle of choosing a turn.
-            asyncio.get_running_loop().call_soon(self.events.emit, AudienceChanged(chat_id, now, before))
+            # Signal this later, because the caller may be in the middle of choosing a turn.
+            asyncio.get_running_loop().call_soon(self.signals.emit, AudienceChanged(chat_id, now, before))

@@ -42,19 +42,25 @@ class Origin:
 
 @dataclass(frozen=True)
 class WorkStopped:
-    """A runtime event: somebody is stopping the background work of these chats on purpose."""
+    """The signal that somebody is stopping the background work of these chats on purpose."""
 
     chat_ids: frozenset[str]
     reason: str
 
 
 def is_report(prompt: str) -> bool:
-    """Whatever Counsel sends begins with one of its own tags, or is a command."""
+    """Return whether Claude Code wrote this prompt itself.
+
+    Counsel's prompts begin with one of its own tags, or are a command.
+    """
     return bool(_NOT_FROM_US.match(prompt))
 
 
 def tell_of_lost_work(db: Database, delivery: Delivery, reason: str, conversation: str | None = None) -> None:
-    """A task dies with its process. With no conversation given, all have died."""
+    """Tell each chat whose background task died with its process.
+
+    Without a conversation, do so for all of them.
+    """
     waiting: dict[str, list[str]] = db.get(_STORED_AS, {})
     with db.transaction():
         for key in [key for key in waiting if conversation in (None, key)]:
@@ -91,7 +97,7 @@ class BackgroundWork:
 
     @property
     def chats(self) -> set[str]:
-        """Those for which a task runs."""
+        """The ids of the chats for which a background task is running."""
         return {origin.chat_id for task in self.running if (origin := self.origin(task))}
 
     def running_for(self, chat_id: str) -> set[str]:
@@ -104,13 +110,15 @@ class BackgroundWork:
         self.record(turn)
 
     def expects_report_for(self) -> float:
-        """Seconds. A task that has just ended is about to report, so its process must stay."""
+        """Return how many more seconds the process must stay awake for the report of a task that has just
+        ended.
+        """
         return self._changed_at + _REPORT_COMES_WITHIN - time.monotonic()
 
     def take_report(self, text: str) -> None:
         task = found[1] if (found := _TASK_ID.search(text)) else ""
         if (origin := self.origin(task)) is None:
-            # Such as for a task of an earlier process. No chat is known to want it.
+            # No chat is known to want this report. Its task may be from an earlier process.
             self.notes.add(f"Claude Code reports: {shorten(text, 2000)}", self.conversation)
             return
         earlier = self.inbox.get(self._latest_reports.get(task, ""))
@@ -131,14 +139,20 @@ class BackgroundWork:
         self.wakes.submit(wake, "background work has something to report")
 
     def record(self, turn: Turn | None) -> None:
-        """The running turn's own tasks are left out: if it is cut off, its chat hears of that."""
+        """Store which chats have background tasks.
+
+        The running turn's tasks are left out, because its chat is told anyway if the turn is cut off.
+        """
         origins = filter(None, map(self.origin, self.running))
         self._store(
             sorted({o.chat_id for o in origins if o.addressed and not (turn and turn.id == o.turn_id)})
         )
 
     def lose(self, reason: str | None) -> None:
-        """Its process has ended. With a reason, the chats that wait are told."""
+        """Forget all tasks, because their process has ended.
+
+        If a reason is given, tell the chats that wait for them.
+        """
         if reason and self._waiting_chats:
             tell_of_lost_work(self.db, self.delivery, reason, self.conversation)
         self.running, self._changed_at = frozenset(), 0.0

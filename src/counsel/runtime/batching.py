@@ -30,10 +30,10 @@ def next_batch(
     running: Sequence[Wake] = (),
     passed_over: int | None = None,
 ) -> Batch:
-    """The first entry that may run, with the others of its chat.
+    """Choose the first entry that may run, and the other waiting entries of its chat.
 
-    `running` has the wakes of the turn that they would join. `passed_over` is the id of an entry that
-    goes only if no other can.
+    `running` has the wakes of the turn that they would join. The entry with the id `passed_over` is chosen
+    only if no other entry can run.
     """
     batch = Batch()
     ready: list[tuple[Entry, Iterator[Entry]]] = []

@@ -31,7 +31,7 @@ _CAREFULLY = os.O_NOFOLLOW | os.O_NONBLOCK
 
 
 class BoardChanged:
-    """A runtime event: something that the board shows, such as a halt or an open request, has changed."""
+    """The signal that something on the board has changed, such as a halt or an open request."""
 
 
 class Board:
@@ -43,7 +43,10 @@ class Board:
         return _read(self._folder / f"{name}.json")
 
     def cards(self) -> dict[str, Json]:
-        """One that is left of a removed agent is included, since what it spent still counts."""
+        """Return every agent's card by name.
+
+        A removed agent's card is included, since its spend still counts.
+        """
         return {path.stem: _read(path) for path in sorted(self._folder.glob("[a-z]*.json"))}
 
     def publish(self, name: str, section: str, value: object) -> None:
@@ -99,7 +102,7 @@ class Board:
         return _ring(self._folder / f"{name}.bell", b"")
 
     async def listen(self, name: str, on_ring: Callable[[], None]) -> None:
-        """Until cancelled. It costs nothing while nobody rings."""
+        """Call `on_ring` at the start, and whenever this agent's bell is rung, until cancelled."""
         path, loop, has_rung = self._folder / f"{name}.bell", asyncio.get_running_loop(), asyncio.Event()
         # A launcher that was killed leaves its bell, and the draft of any file that it was writing.
         for leftover in (path, *self._folder.glob(f".{name}.*")):
@@ -122,7 +125,7 @@ class Board:
             path.unlink(missing_ok=True)
 
     def _copy(self, file_name: str, value: Json) -> None:
-        """The database is the record, so failing to write this stops nothing."""
+        """Write a file of the board. A failure is only logged, because the database has the same facts."""
         try:
             _write(self._folder / file_name, value)
         except OSError as error:
@@ -151,7 +154,10 @@ def _write(path: Path, value: Json) -> None:
 
 
 def _ring(path: Path, sound: bytes) -> bool:
-    """Whether a launcher listens. A pipe without a reader refuses to open."""
+    """Write to a bell, and return whether a launcher listens to it.
+
+    A pipe without a reader refuses to open.
+    """
     try:
         bell = os.open(path, os.O_WRONLY | _CAREFULLY)
     except OSError:

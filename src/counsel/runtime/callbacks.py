@@ -3,20 +3,20 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from counsel.claude.events import Decision, PermissionRequest
 from counsel.claude.spec import Callbacks, ToolResult
+from counsel.claude.stream import Decision, PermissionRequest
 from counsel.config.load import Config
 from counsel.core.types import Json
 from counsel.runtime.background_work import REPORT_HOOK, is_report
-from counsel.runtime.events import Events, LimitReached, PermissionAsked, PermissionGiven
-from counsel.runtime.follower import Follower
 from counsel.runtime.plugs import Plugs
+from counsel.runtime.signals import LimitReached, PermissionAsked, PermissionGiven, Signals
+from counsel.runtime.stream_handler import StreamHandler
 from counsel.runtime.tools import Caller, ToolTable
 from counsel.runtime.turn import CallSite
 
 
 async def check_permission(plugs: Plugs, site: CallSite, request: PermissionRequest) -> Decision | None:
-    """None if no plug has a say."""
+    """Return the first decision of a permission check, or None if no check has made one."""
     for plug in plugs.permission_checks:
         with plug as check:
             if decision := await check(site, request):
@@ -29,17 +29,17 @@ async def check_permission(plugs: Plugs, site: CallSite, request: PermissionRequ
 @dataclass(kw_only=True)
 class Responder:
     config: Callable[[], Config]
-    follower: Follower
+    stream_handler: StreamHandler
     plugs: Plugs
     tools: ToolTable
-    events: Events
+    signals: Signals
 
     @property
     def callbacks(self) -> Callbacks:
         return Callbacks(self._call_tool, self._may_use, self._hook, self._limit_reached)
 
     def site(self, subagent: str | None = None) -> CallSite:
-        process, turn = self.follower.process, self.follower.turn
+        process, turn = self.stream_handler.process, self.stream_handler.turn
         rules = tuple(process.claude.spec.ask) if process.claude else ()
         # Between turns, only background work can be the cause.
         task = subagent or (None if turn else min(process.background.running, default=None))
@@ -51,19 +51,19 @@ class Responder:
         return CallSite(process.session, process.session.chat_id, ask_rules=rules)
 
     async def _call_tool(self, name: str, arguments: Json) -> ToolResult:
-        if self.follower.process.claude is None:  # a last call from a process that is being ended
+        if self.stream_handler.process.claude is None:  # a last call from a process that is being ended
             return ToolResult("The turn has been stopped.", is_error=True)
         site = self.site()
         result = await self.tools.call(name, arguments, Caller(site.session, site.chat_id, site.turn))
-        await self.follower.db.synced()
+        await self.stream_handler.db.synced()
         return result
 
     async def _may_use(self, request: PermissionRequest) -> Decision:
-        self.events.emit(PermissionAsked(request.tool_use_id or ""))
+        self.signals.emit(PermissionAsked(request.tool_use_id or ""))
         decision = await self._decide(request)
         if decision.allow:
-            self.events.emit(PermissionGiven(request.tool_use_id or ""))
-            await self.follower.db.synced()
+            self.signals.emit(PermissionGiven(request.tool_use_id or ""))
+            await self.stream_handler.db.synced()
         return decision
 
     async def _decide(self, request: PermissionRequest) -> Decision:
@@ -75,7 +75,7 @@ class Responder:
 
     async def _hook(self, event: str, data: Json) -> Json:
         if event == REPORT_HOOK and not data.get("agent_id") and is_report(data.get("prompt", "")):
-            self.follower.process.background.take_report(data["prompt"])
+            self.stream_handler.process.background.take_report(data["prompt"])
             return {"decision": "block", "reason": "Counsel hands this over in a turn of its chat."}
         merged: Json = {}
         for plug in self.plugs.claude_hook(event):
@@ -84,11 +84,11 @@ class Responder:
         return merged
 
     def _limit_reached(self, limit: str) -> None:
-        self.events.emit(LimitReached(self.follower.process.session.key, self.site().chat_id, limit))
+        self.signals.emit(LimitReached(self.stream_handler.process.session.key, self.site().chat_id, limit))
 
 
 def _merge(first: Json, second: Json) -> Json:
-    """Hooks of one event add their texts up."""
+    """Merge the answers of two hooks of the same event. Their texts are joined."""
     merged = first | second
     for key in first.keys() & second.keys():
         if key == "hookSpecificOutput":

@@ -8,7 +8,11 @@ from counsel.shell import client
 
 
 async def run_command(runtime: Runtime, session: Session, argv: Sequence[str], most: int) -> client.Finished:
-    """It gets the proxy and the placeholders for credentials, but cannot spend. `most` bounds its output."""
+    """Run a command in the session's shell.
+
+    It gets the proxy and the placeholders for credentials, but cannot use the model. `most` limits the size
+    of its output.
+    """
     config, spec = runtime.config.for_audience(session.audience), runtime.prompts.spec(session)
     spec.meter = None
     job = client.command_job(config, list(argv), spec.env | {"GIT_TERMINAL_PROMPT": "0"})

@@ -1,34 +1,35 @@
 """The turn loop of one conversation: hands waiting entries to Claude, and lets Claude sleep.
 
-`run` is the only place that starts or closes a process. What Claude reports is the `Follower`'s.
+`run` is the only place that starts or closes a process. What Claude reports is the `StreamHandler`'s job.
 """
 
 import asyncio
 import time
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Protocol
 
 from counsel.claude.process import Claude, StartFailed, TranscriptMissing
+from counsel.claude.spec import SessionSpec
 from counsel.config.load import Config
 from counsel.core import clock, stalls
 from counsel.core.durations import format_duration
 from counsel.core.faults import Fault, Kind
 from counsel.core.sessions import Session
-from counsel.core.types import Hold, Wake
+from counsel.core.types import Hold, Json, Wake
 from counsel.runtime.background_work import BackgroundWork
 from counsel.runtime.batching import Batch, next_batch, runs_alone
 from counsel.runtime.callbacks import Responder
 from counsel.runtime.delivery import Delivery
-from counsel.runtime.follower import Follower
-from counsel.runtime.history import History
 from counsel.runtime.jobs import Jobs
 from counsel.runtime.outage import Outage
 from counsel.runtime.preparation import PREPARING, Preparation
 from counsel.runtime.problems import Problems
 from counsel.runtime.process import Process
 from counsel.runtime.prompt import Prompts
+from counsel.runtime.stream_handler import StreamHandler
 from counsel.runtime.timers import wait_for_event
 from counsel.runtime.turn import Turn
 from counsel.runtime.wakes import Wakes
@@ -52,9 +53,9 @@ class Conversation:
     session: Session
     config: Callable[[], Config]  # as the session's audience has it
     pool: Places
-    process: Process
-    follower: Follower
-    responder: Responder
+    _process: Process
+    _stream_handler: StreamHandler
+    _responder: Responder
     inbox: Inbox
     wakes: Wakes
     preparation: Preparation
@@ -75,27 +76,42 @@ class Conversation:
 
     @property
     def idle_since(self) -> float:
-        return self.follower.idle_since
+        return self._stream_handler.idle_since
 
     @property
     def has_process(self) -> bool:
-        return bool(self.process.claude or self.process.ending)
+        return bool(self._process.claude or self._process.ending)
 
     @property
     def turn(self) -> Turn | None:
-        return self.follower.turn
+        return self._stream_handler.turn
 
     @property
-    def history(self) -> History:
-        return self.process.history
+    def spec(self) -> SessionSpec | None:
+        """What the running Claude process was started with, or None while it sleeps."""
+        return self._process.claude.spec if self._process.claude else None
+
+    @property
+    def claude_session_id(self) -> str | None:
+        return self._process.history.session_id
+
+    @property
+    def is_fresh(self) -> bool:
+        """Whether no turn of this session has succeeded yet."""
+        return self._process.history.is_fresh
+
+    @property
+    def chat_at_work(self) -> str:
+        """The id of the chat whose turn or background work is running."""
+        return self._responder.site().chat_id
 
     @property
     def background(self) -> BackgroundWork:
-        return self.process.background
+        return self._process.background
 
     @property
     def is_awake(self) -> bool:
-        return self.process.claude is not None
+        return self._process.claude is not None
 
     @property
     def is_busy(self) -> bool:
@@ -104,20 +120,39 @@ class Conversation:
     def poke(self) -> None:
         self.poked.set()
 
-    def stop(self, reason: str, *, requeue: bool = False) -> bool:
-        """End the turn, the process and its children, whatever state they are in. False if none was busy."""
+    def stop(self, reason: str, *, requeue: bool = False, quietly: bool = False) -> bool:
+        """End the turn, the process and its children. Return whether any work was running.
+
+        With `requeue`, the turn's wakes wait to run again. With `quietly`, no chat is told of lost background
+        work.
+        """
         was_busy = self.is_busy
-        self.process.abort(reason)
-        self.follower.stop(reason, requeue=requeue)
+        self._process.abort(None if quietly else reason)
+        self._stream_handler.stop(reason, requeue=requeue)
         return was_busy
 
     def start_afresh(self, reason: str) -> None:
         self.stop(reason)
-        self.history.forget()
+        self._process.history.forget()
+
+    def rewind(self) -> None:
+        """Make the next process go on from the last turn that succeeded."""
+        self._process.history.rewind()
+
+    def continue_from(self, other: "Conversation") -> None:
+        """Begin as a copy of another session of the same audience."""
+        self._process.history.continue_from(other._process.history)
+
+    async def mcp_status(self) -> Sequence[Json]:
+        """Return how each MCP server is doing, or nothing if the process has ended."""
+        with suppress(Exception):  # the SDK raises a bare Exception for a process that has ended
+            if claude := self._process.claude:
+                return await claude.mcp_status()
+        return []
 
     def sleep_when_idle(self) -> None:
-        """Do not wait for `idle_sleep`."""
-        self._wants_sleep = self.process.claude
+        """End the process as soon as it is idle, without waiting for `idle_sleep`."""
+        self._wants_sleep = self._process.claude
         self.poke()
 
     def warm_up(self) -> None:
@@ -129,7 +164,7 @@ class Conversation:
         self.poke()
 
     async def run(self) -> None:
-        """Until it sleeps with nothing to do."""
+        """Run turns until the process is asleep and no wake is waiting."""
         try:
             while True:
                 self.poked.clear()
@@ -139,11 +174,11 @@ class Conversation:
                     return
                 await wait_for_event(self.poked, wait)
         finally:
-            await self.process.shut_down(is_busy=self.is_busy)
+            await self._process.shut_down(is_busy=self.is_busy)
 
     async def _advance(self) -> float | None:
         """Do the next thing. Returns how long to wait before looking again, if nothing else happens."""
-        await self.process.finish_ending()
+        await self._process.finish_ending()
         batch = self._choose()
         if batch.entries:
             self._wants_warm_up, self._expects_message_until = False, 0.0
@@ -160,10 +195,10 @@ class Conversation:
         elif self.is_awake and not self.background.running:
             left = self.idle_since + self.config().agent.idle_sleep - time.monotonic()
             left = max(left, self._expects_message_until - time.monotonic())
-            is_sent_to_sleep = self._wants_sleep is self.process.claude or not self.session.is_chat
+            is_sent_to_sleep = self._wants_sleep is self._process.claude or not self.session.is_chat
             left = max(0.0 if is_sent_to_sleep else left, self.background.expects_report_for())
             if left <= 0:
-                await self.process.sleep()
+                await self._process.sleep()
                 return 0
             waits.append(left)
         return max(0.01, min(waits)) if waits else None
@@ -184,7 +219,10 @@ class Conversation:
         return self.wakes.admit(wake) or (None if self.preparation.is_ready(wake) else PREPARING)
 
     def _tell_of_wait(self, turn: Turn, entry: Entry) -> float:
-        """Whoever waits long behind a thread of the same session hears why. Returns when to look again."""
+        """Tell a person who has waited long behind another thread of this session why.
+
+        Return the seconds until the next look.
+        """
         config = self.config()
         waited = min(clock.now() - entry.created_at, time.monotonic() - turn.started)
         left = min(_TELL_OF_A_WAIT_AFTER, config.agent.stall_timeout / 2) - waited
@@ -199,7 +237,10 @@ class Conversation:
         return _LONGEST_HOLD
 
     def _check_for_stall(self, turn: Turn) -> float:
-        """Returns when to look again."""
+        """Fail a turn that has been silent for too long, or warn its chat.
+
+        Return the seconds until the next look.
+        """
         config, now = self.config(), time.monotonic()
         limit = config.agent.stall_timeout
         if turn.open_questions:  # that wait has its own limit
@@ -208,7 +249,7 @@ class Conversation:
             now, turn.last_heard, turn.open_tools.values(), limit, config.agent.tool_timeout
         )
         if verdict.fault:
-            self.follower.fail(verdict.fault)
+            self._stream_handler.fail(verdict.fault)
         elif verdict.is_quiet and turn.addressed:
             text = (
                 f"The model has sent nothing for a while. It may be thinking; after {format_duration(limit)} "
@@ -220,51 +261,55 @@ class Conversation:
 
     async def _hand_over(self, entries: list[Entry]) -> None:
         message_id, is_joining = str(uuid.uuid4()), self.turn is not None
-        turn, entries = self.follower.claim(message_id, entries)
+        turn, entries = self._stream_handler.claim(message_id, entries)
         if not is_joining:
             try:
                 await self._wake_up(turn)
             except (StartFailed, OSError) as error:
                 if self.turn is turn:  # otherwise it was stopped while it started
-                    self.follower.fail(Fault(Kind.NO_START, str(error)))
+                    self._stream_handler.fail(Fault(Kind.NO_START, str(error)))
         if self.turn is not turn:
             return
         wake = entries[0].wake
-        content = wake.text if wake.is_command else await self.prompts.message(turn, entries, self.history)
-        if self.turn is turn and self.process.claude:
+        content = (
+            wake.text if wake.is_command else await self.prompts.message(turn, entries, self._process.history)
+        )
+        if self.turn is turn and self._process.claude:
             turn.last_heard = time.monotonic()
-            await self.process.claude.send(message_id, content)
+            await self._process.claude.send(message_id, content)
 
     async def _wake_up(self, turn: Turn) -> None:
-        process, spec = self.process, self.prompts.spec(self.session)
+        process, spec = self._process, self.prompts.spec(self.session)
         is_outdated = process.claude and process.claude.spec != spec and not self.background.running
-        # A start makes a deleted workspace again.
+        # Starting a new process creates the workspace again if it was deleted.
         if is_outdated or (process.claude and not self.config().dirs.workspace.is_dir()):
             await process.sleep()
         if process.claude is None:
             await self.pool.make_room(self.session)
         while process.claude is None and self.turn is turn:
             try:
-                if claude := await process.start(spec, self.responder.callbacks):
+                if claude := await process.start(spec, self._responder.callbacks):
                     self.jobs.spawn(self._listen(claude))
             except TranscriptMissing:
-                if not self.history.is_fresh:
+                if not self._process.history.is_fresh:
                     self.problems.report("Claude's transcript is missing; starting a new session")
                     self.delivery.notice(
                         turn.chat_id, "My conversation history is gone, so I am starting afresh."
                     )
-                self.history.forget()
-        turn.is_fresh_session = self.history.is_fresh
+                self._process.history.forget()
+        turn.is_fresh_session = self._process.history.is_fresh
 
     async def _start_early(self) -> None:
         if self.is_awake or self.turn or not self.pool.has_free_place(self.session):
             return
         try:
-            if claude := await self.process.start(self.prompts.spec(self.session), self.responder.callbacks):
+            if claude := await self._process.start(
+                self.prompts.spec(self.session), self._responder.callbacks
+            ):
                 self.jobs.spawn(self._listen(claude))
         except (StartFailed, OSError):
-            self.process.abort(None)  # the turn will meet the same fault, and deal with it
+            self._process.abort(None)  # the turn will meet the same fault, and deal with it
 
     async def _listen(self, claude: Claude) -> None:
         async for event in claude.events():
-            self.follower.on_event(event)
+            self._stream_handler.on_event(event)

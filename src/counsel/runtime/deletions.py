@@ -1,9 +1,9 @@
-"""Takes a message that was deleted on Discord out of the inbox, and out of a session not yet done with it."""
+"""Takes a message that was deleted out of the inbox, and out of a session that has not finished with it."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from counsel.chat.rest import Rest
+from counsel.chat.chats import Chats
 from counsel.core import clock
 from counsel.core.errors import Refused
 from counsel.core.limits import DAY
@@ -11,9 +11,9 @@ from counsel.core.sessions import Session
 from counsel.core.types import Json, Wake
 from counsel.runtime.conversation import Conversation
 from counsel.runtime.delivery import Delivery
-from counsel.runtime.events import Events, MessageDeleted
 from counsel.runtime.model_notes import ModelNotes
 from counsel.runtime.sessions import Sessions
+from counsel.runtime.signals import MessageDeleted, Signals
 from counsel.runtime.timers import Timers
 from counsel.store.database import Database
 from counsel.store.inbox import Entry, Inbox, State
@@ -34,26 +34,29 @@ class Deletions:
     conversation: Callable[[Session], Conversation]
     delivery: Delivery
     notes: ModelNotes
-    rest: Rest
+    chat: Chats
     timers: Timers
-    events: Events
+    signals: Signals
 
-    def take(self, message_id: str) -> None:
+    def take(self, message_id: str, sent_at: float = 0.0) -> None:
         with self.db.transaction():
             changes, entry = self.db.connection.total_changes, self.inbox.get(message_id)
             if entry:
                 self._withdraw(entry)
-            # The margin is for a host whose clock is behind Discord's.
-            for other in self.inbox.that_mention(message_id, clock.time_of(message_id) - DAY):
+            # Only a later wake can quote it. The margin is for a host whose clock is behind the platform's.
+            for other in self.inbox.that_mention(message_id, sent_at - DAY):
                 self.inbox.reassign(_without(other, message_id))
-            self.events.emit(MessageDeleted(message_id, entry))
+            self.signals.emit(MessageDeleted(message_id, entry))
             if self.db.connection.total_changes != changes:
                 self.erase_soon(TIMER)
 
     async def is_deleted(self, chat_id: str, message_id: str) -> bool:
-        """Asks Discord, for a message that may have gone while the agent was away."""
+        """Ask the platform whether the message was deleted, as it may have been while the agent was down.
+
+        If so, remove it here too.
+        """
         try:
-            await self.rest.on_message("GET", chat_id, message_id)
+            await self.chat.message(chat_id, message_id)
         except Refused as refusal:
             if refusal.status != _NOT_FOUND:
                 raise
@@ -62,7 +65,7 @@ class Deletions:
         return False
 
     def erase_soon(self, timer: str) -> None:
-        """For the slow step that removes from a file what no query finds any more."""
+        """Set a timer for the slow step that erases deleted text from a database's file."""
         if self.timers.due_at(timer, "") is None:
             self.timers.set(timer, "", clock.now() + _ERASE_AFTER)
 
@@ -94,7 +97,7 @@ class Deletions:
             if calls:
                 self.delivery.notice(entry.wake.chat_id, _STOPPED, silent=True)
         conversation.stop("a message was deleted", requeue=True)
-        conversation.history.rewind()
+        conversation.rewind()
 
 
 def _blank(wake: Wake) -> Wake:
@@ -105,7 +108,7 @@ def _blank(wake: Wake) -> Wake:
 
 
 def _without(entry: Entry, message_id: str) -> Wake:
-    """Its wake, without what it quotes of that message or has fetched from it."""
+    """Return the entry's wake without the text that it quoted or fetched from the deleted message."""
     wake = entry.wake
     if wake.meta.get("reply_to") == message_id:
         wake = replace(wake, meta={key: value for key, value in wake.meta.items() if key != "quote"})

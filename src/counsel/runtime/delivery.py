@@ -1,44 +1,36 @@
-"""Stores each post, then gets it to Discord once. Every chat has its own queue, so none blocks another."""
+"""Stores each post, then has its adapter send it. Every chat has its own queue, so none blocks another."""
 
 import asyncio
 import hashlib
 import logging
 from collections import deque
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, Literal
 
-from tenacity import AsyncRetrying, retry_if_exception_type, wait_exponential
-
-from counsel.chat.directory import Directory
-from counsel.chat.rest import Rest
+from counsel.chat.chats import Chats
+from counsel.chat.platform import Part, Redirected
+from counsel.chat.retrying import retrying
 from counsel.config.load import Config
-from counsel.core import clock
+from counsel.core import clock, markup
+from counsel.core.components import NOBODY, Pings
 from counsel.core.errors import Refused, Unavailable
-from counsel.core.limits import MESSAGE_UNITS
 from counsel.core.log import log
 from counsel.core.redaction import Redactor
-from counsel.core.splitting import fit
-from counsel.core.types import NOTICE_MARK, ChatKind, Json, Post, Upload
-from counsel.runtime.events import ChunkSettled, Events
-from counsel.runtime.forums import standing_post
+from counsel.core.types import NOTICE_MARK, Post
 from counsel.runtime.jobs import Jobs
 from counsel.runtime.model_notes import ModelNotes
 from counsel.runtime.plugs import Plugs
 from counsel.runtime.problems import Problems
-from counsel.runtime.rendering import render
+from counsel.runtime.rendering import MarkParts, filtered, render
 from counsel.runtime.sessions import Sessions
+from counsel.runtime.signals import ChunkSettled, Signals
 from counsel.runtime.timers import wait_for_event
 from counsel.runtime.turn import Turn
 from counsel.store.database import Database
 from counsel.store.outbox import Chunk, Outbox
 
-_NONCE_HOLDS = 60.0  # Discord promises only "a few minutes"
-_TOO_LARGE = 413
-_NOT_A_TEXT_CHANNEL = 50008
-_MAY_NOT_QUOTE = 160002  # a reply needs Read Message History
-_NO_FILES = "\n-# (Discord did not take the attached files.)"
 _LAST_RESORT = "refused:"
 
 
@@ -50,11 +42,6 @@ class Receipt:
     is_automod: bool = False
 
 
-def retrying() -> AsyncRetrying:
-    """Tries for as long as Discord is unavailable."""
-    return AsyncRetrying(retry=retry_if_exception_type(Unavailable), wait=wait_exponential(0.25, max=15))
-
-
 def digest_of(post: Post) -> str:
     return hashlib.sha256(repr((post.chat_id, post.text.strip(), post.files)).encode()).hexdigest()
 
@@ -64,15 +51,15 @@ class Delivery:
     config: Callable[[], Config]
     db: Database
     outbox: Outbox
-    rest: Rest
-    directory: Directory
+    chat: Chats
     redactor: Redactor
     plugs: Plugs
-    events: Events
+    signals: Signals
     jobs: Jobs
     problems: Problems
     notes: ModelNotes
     sessions: Sessions
+    mark_parts: MarkParts = lambda _post, texts: texts  # the teamwork feature replaces this
     _sending: set[str] = field(default_factory=set)
     _failing: set[str] = field(default_factory=set)
     _blocked: deque[int] = field(default_factory=lambda: deque(maxlen=100))  # posts that AutoMod stopped
@@ -88,8 +75,10 @@ class Delivery:
             earlier_tries and self.outbox.with_digest(digest, earlier_tries)
         ):
             return known
-        pings = self.allowed_mentions(post.chat_id)
-        bodies, files = render(post, self.plugs, self.redactor, pings, is_notice=is_notice)
+        shown = post if is_notice else filtered(post, self.plugs)
+        shown = replace(shown, pings=shown.pings or self.default_pings(post.chat_id))
+        adapter = self.chat.adapter(post.chat_id)
+        bodies, files = render(shown, adapter, self.redactor, self.mark_parts, is_notice=is_notice)
         post_id = self.outbox.add(
             post.chat_id, bodies, files, key=post.key, turn_id=turn.id if turn else None, digest=digest
         )
@@ -114,7 +103,7 @@ class Delivery:
         return Receipt("sent" if len(sent) == len(chunks) else "queued", sent)
 
     async def wait(self, post_id: int, seconds: float = 10) -> Receipt:
-        """Until the post is settled, Discord proves to be down, or the time is up."""
+        """Wait until the post is sent or refused, the platform proves to be down, or the time is up."""
         chat_id, loop = self.outbox.of_post(post_id)[0].chat_id, asyncio.get_running_loop()
         deadline = loop.time() + seconds
         while (receipt := self.receipt(post_id)).state == "queued":
@@ -131,12 +120,11 @@ class Delivery:
         while self._sending - self._failing:
             await self._progress.wait()
 
-    def allowed_mentions(self, chat_id: str) -> Json:
-        if (chat := self.directory.known(chat_id)) and chat.is_private_thread:
-            return {"parse": [], "replied_user": False}  # a ping would add that person to the thread
-        pings = self.config().agent.pings
-        kinds = ["users", "everyone"] if pings.everyone else ["users"]
-        return {"parse": kinds, "roles": list(pings.roles), "replied_user": False}
+    def default_pings(self, chat_id: str) -> Pings:
+        if (chat := self.chat.directory.known(chat_id)) and chat.is_private_thread:
+            return NOBODY  # a ping would add that person to the thread
+        allowed = self.config().agent.pings
+        return Pings(roles=allowed.roles, any_person=True, everyone=allowed.everyone)
 
     def _send_soon(self, chat_id: str) -> None:
         if chat_id not in self._sending:
@@ -166,73 +154,31 @@ class Delivery:
         self._progress = asyncio.Event()
 
     async def _settle(self, chunk: Chunk) -> None:
-        files, key = self.outbox.files(chunk), self.outbox.key_of(chunk)
+        outbox, key = self.outbox, self.outbox.key_of(chunk)
+        part = Part(
+            *(chunk.chat_id, chunk.body, outbox.files(chunk), chunk.first_tried_at),
+            record_try=partial(outbox.trying, chunk),
+            is_of_another_part=lambda message_id: outbox.sent_as(message_id) is not None,
+        )
         try:
-            if self.directory.kind(chunk.chat_id) is ChatKind.FORUM:
-                await self._redirect_to_a_post(chunk.chat_id)
-                return
-            message_id = await self._send(chunk, files)
+            sent = await self.chat.adapter(chunk.chat_id).send(part)
+        except Redirected as redirection:
+            outbox.redirect(chunk.chat_id, redirection.chat_id)
+            self._send_soon(redirection.chat_id)
+            return
         except Refused as error:
-            if error.code == _NOT_A_TEXT_CHANNEL and not self.directory.known(chunk.chat_id):
-                with suppress(Refused):
-                    await self.directory.chat(chunk.chat_id)
-                    return
-            if (
-                files and not error.is_automod and error.status in (_TOO_LARGE, 403)
-            ):  # the text may still get through
-                content = fit(chunk.body["content"], MESSAGE_UNITS - len(_NO_FILES)) + _NO_FILES
-                self.outbox.drop_files(chunk, {**chunk.body, "content": content})
-                return
             with self.db.transaction():
                 self.outbox.refused(chunk, str(error))
                 if error.is_automod:
                     self._blocked.append(chunk.post_id)
                 self._report(chunk, key, error)
-                self.events.emit(ChunkSettled(replace(chunk, state="refused", error=str(error)), key))
+                self.signals.emit(ChunkSettled(replace(chunk, state="refused", error=str(error)), key))
             return
         with self.db.transaction():
-            self.outbox.sent(chunk, message_id)
-            self.events.emit(ChunkSettled(replace(chunk, state="sent", message_id=message_id), key))
-        log("post", "Posted", logging.DEBUG, chat_id=chunk.chat_id, message_id=message_id)
-
-    async def _redirect_to_a_post(self, forum_id: str) -> None:
-        thread_id = await standing_post(self.db, self.rest, self.directory, forum_id, self.config().name)
-        self.outbox.redirect(forum_id, thread_id)
-        self._send_soon(thread_id)
-
-    async def _send(self, chunk: Chunk, files: list[Upload]) -> str:
-        if ChatKind.is_local(chunk.chat_id):
-            if sink := self.plugs.sinks.get(chunk.chat_id.partition(":")[0]):
-                with sink as take:
-                    await take(chunk, files)
-                    return f"local-{chunk.id}"
-            raise Refused(404, 0, "Unknown Channel")
-        if chunk.first_tried_at is not None and (found := await self._find_in_history(chunk)):
-            return found
-        self.outbox.trying(chunk, await self.rest.time())
-        path = "/channels/{channel_id}/messages"
-        try:
-            sent = await self.rest.request(
-                "POST", path, channel_id=chunk.chat_id, json=chunk.body, files=files
-            )
-        except Refused as error:
-            if error.code != _MAY_NOT_QUOTE and "message_reference" not in str(error):
-                raise
-            plain = {key: value for key, value in chunk.body.items() if key != "message_reference"}
-            sent = await self.rest.request("POST", path, channel_id=chunk.chat_id, json=plain, files=files)
-        return str(sent["id"])
-
-    async def _find_in_history(self, chunk: Chunk) -> str | None:
-        """An earlier try may have arrived, and Discord may have forgotten its nonce by now."""
-        assert chunk.first_tried_at is not None
-        if await self.rest.time() - chunk.first_tried_at < _NONCE_HOLDS:
-            return None
-        async for message in self.rest.history(chunk.chat_id, clock.snowflake_at(chunk.first_tried_at - 2)):
-            is_mine = message["author"]["id"] == self.config().agent.bot_id
-            same_text = message["content"].strip() == chunk.body["content"].strip()
-            if is_mine and same_text and not self.outbox.sent_as(message["id"]):
-                return str(message["id"])
-        return None
+            self.outbox.sent(chunk, sent.message_id)
+            settled = replace(chunk, state="sent", message_id=sent.message_id)
+            self.signals.emit(ChunkSettled(settled, key, sent.sent_at))
+        log("post", "Posted", logging.DEBUG, chat_id=chunk.chat_id, message_id=sent.message_id)
 
     def _report(self, chunk: Chunk, key: str | None, error: Refused) -> None:
         chat_id = chunk.chat_id
@@ -248,15 +194,16 @@ class Delivery:
             text = "The server's AutoMod blocked what I tried to say here. An owner can exempt my role."
             self.notice(chat_id, text, key=f"{_LAST_RESORT}automod:{chat_id}:{int(clock.now() // 3600)}")
             return
-        text = f"I cannot post in <#{chat_id}>. {error}. Check that it exists and that I may write there."
+        place = markup.chat(chat_id)
+        text = f"I cannot post in {place}. {error}. Check that it exists and that I may write there."
         once_a_day = f"{chat_id}:{int(clock.now() // 86400)}"
         if chat_id != self.config().agent.home_channel:
             self.tell_owners(text, key=f"cannot-post:{once_a_day}")
             return
 
         async def by_dm(owner: str) -> None:
-            dm = await self.rest.open_dm(owner)
-            self.notice(dm["id"], text, key=f"{_LAST_RESORT}{owner}:{once_a_day}")
+            dm = await self.chat.platform.open_dm(owner)
+            self.notice(dm.id, text, key=f"{_LAST_RESORT}{owner}:{once_a_day}")
 
         for owner in self.config().team.owners:
             self.jobs.background(by_dm(owner))

@@ -21,7 +21,7 @@ class TooLarge(CounselError):
 
 
 async def read_granted(config: Config, name: str, limit: int) -> bytes:
-    """A regular file inside the agent's folders. Relative names start at the workspace."""
+    """Read a regular file inside the agent's folders. A relative name starts at the workspace."""
     granted = own_grants(config)
     roots = [str(root.resolve()) for root in (*granted.read, *granted.write)]
     data = await _on_the_shells_side(config, "read", limit + 1, path=name, roots=roots)
@@ -52,7 +52,7 @@ def safe_name(name: str) -> str:
 async def save_in_workspace(
     config: Config, folder: str, name: str, data: bytes, *, root: Path | None = None
 ) -> Path:
-    """`root` is another of the shell's folders to use in place of the workspace."""
+    """Save a file in the workspace, or in `root`, which is another of the shell's folders."""
     name = safe_name(name)
     await _on_the_shells_side(config, "save", data=data, root=root, folder=folder, name=name, size=len(data))
     return (root or config.dirs.workspace) / folder / name
@@ -66,7 +66,7 @@ async def delete_in_workspace(
     *,
     root: Path | None = None,
 ) -> None:
-    """The named files of that folder, and any that was last changed before `older_than`."""
+    """Delete the named files of that folder, and any file that was last changed before `older_than`."""
     await _on_the_shells_side(config, "delete", root=root, folder=folder, names=names, older_than=older_than)
 
 

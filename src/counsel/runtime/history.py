@@ -70,7 +70,10 @@ class History:
         self._update()
 
     def fall_back(self) -> None:
-        """A fresh session failed too, so the old one was not the cause."""
+        """Go back to the old session.
+
+        A fresh session has failed too, so the old history was not the cause.
+        """
         if fallback := self._stored.get("fallback"):
             self._stored = fallback
             self._update()

@@ -1,23 +1,23 @@
-"""Decides for each message from Discord, and stores those that matter."""
+"""Decides whether each message wakes the agent, is overheard or is dropped, and stores it accordingly."""
 
 import logging
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
-from counsel.chat.directory import Directory
-from counsel.chat.reading import is_written
+from counsel.chat.chats import Chats
+from counsel.chat.local import door_of
 from counsel.config.load import Config
-from counsel.core import clock, limits
+from counsel.core import limits
 from counsel.core.envelope import wake_for
 from counsel.core.errors import Refused
 from counsel.core.log import log
 from counsel.core.pacing import Window
 from counsel.core.routing import Action, Sender, Verdict, route
 from counsel.core.sources import Source
-from counsel.core.types import Json, Message, Wake
+from counsel.core.types import Message, Wake
 from counsel.runtime.access import Access
-from counsel.runtime.events import Events, MessageSeen
 from counsel.runtime.plugs import Plugs
+from counsel.runtime.signals import MessageSeen, Signals
 from counsel.runtime.wakes import Wakes
 from counsel.store.database import Database
 from counsel.store.inbox import Entry, Inbox, State
@@ -30,34 +30,28 @@ class Intake:
     inbox: Inbox
     wakes: Wakes
     access: Access
-    directory: Directory
+    chat: Chats
     plugs: Plugs
-    events: Events
+    signals: Signals
     _strangers: Window = field(default_factory=lambda: Window(limits.MESSAGES_PER_MINUTE, 60))
 
-    def remember_dm(self, chat_id: str) -> None:
-        """A bot cannot list its DMs."""
-        if chat_id not in (known := self.db.get("dm_chats", [])):
-            self.db.put("dm_chats", [*known, chat_id])
+    async def fetch(self, chat_id: str, message_id: str) -> Message | None:
+        """Fetch a message, and complete it."""
+        message = await self.chat.message(chat_id, message_id)
+        return await self.complete(message) if message else None
 
-    async def read(self, payload: Json) -> Message | None:
-        """None for what nobody wrote, or what the bot can no longer see."""
+    async def complete(self, message: Message) -> Message | None:
+        """Look up the chat's audience and the author's roles. Return None if the chat cannot be seen."""
         policy = self.access.policy
-        if not is_written(payload) or payload.get("guild_id", policy.server) != policy.server:
-            return None
         try:
-            message = await self.directory.message(payload)
             if self.access.audiences.known(message.chat.id) is None:
                 await self.access.audiences.learn(message.chat.id)
         except Refused:
             return None
-        except (KeyError, TypeError, AttributeError, ValueError):
-            log("bug", "Cannot read a message", logging.ERROR, trace=True, message_id=payload["id"])
-            return None
         may_be_listed = policy.roles and policy.sender(message) is Sender.STRANGER
         may_approve = self.config().agent.approvers and message.reply_to_author_id == policy.bot_id
         if (may_be_listed or may_approve) and not message.author_roles and not message.is_bot:
-            return replace(message, author_roles=await self.directory.roles_of(message.author_id))
+            return replace(message, author_roles=await self.chat.directory.roles_of(message.author_id))
         return message
 
     def judge(self, message: Message) -> Verdict:
@@ -76,39 +70,48 @@ class Intake:
                 self._wake(message, verdict)
             elif verdict.action is Action.OVERHEAR:
                 self.inbox.overhear(wake_for(message, verdict), verdict.rule)
-            elif verdict.to_me and not self._strangers.is_full(sent := clock.time_of(message.id)):
-                self._strangers.add(sent)
+            elif verdict.to_me and not self._strangers.is_full(message.sent_at):
+                self._strangers.add(message.sent_at)
                 self.drop(message, verdict, verdict.rule)
-            self.events.emit(MessageSeen(message, verdict, live))
+            self.signals.emit(MessageSeen(message, verdict, live))
+
+    def take_from_operator(self, message: Message) -> None:
+        """No routing rule applies, since only operators and owners can write in a local chat."""
+        chat, owner = message.chat, message.author_id
+        meta = {
+            "source": door_of(chat.id),
+            "chat": chat.name,
+            "user": message.author_name,
+            "mentions_me": "true",
+        }
+        meta |= {"user_id": owner, "is_owner": "true"} if owner else {}
+        wake = Wake(message.id, chat.id, message.text, addressed=True, user_id=owner or None, meta=meta)
+        self.wakes.submit(wake, f"an operator wrote by `{chat.name}`")
 
     def drop(self, message: Message, verdict: Verdict, reason: str) -> None:
-        """Keep why, but not what was written."""
+        """Record the reason for dropping the message, but not its text."""
         bare = Wake(message.id, message.chat.id, "", message_id=message.id, user_id=message.author_id)
         self.inbox.add(bare, verdict.rule, State.DROPPED, reason)
         log("dropped", f"Dropped a message: {reason}", message_id=message.id, user_id=message.author_id)
 
-    async def edited(self, payload: Json) -> None:
-        entry = self.inbox.get(payload["id"])
-        if not entry or entry.state not in (State.WAITING, State.OVERHEARD) or "author" not in payload:
+    def take_change(self, message: Message) -> None:
+        """An edit takes effect only until the model has been given the message."""
+        entry = self.inbox.get(message.id)
+        if not entry or entry.state not in (State.WAITING, State.OVERHEARD):
             return
-        if (message := await self.read(payload)) and (
-            payload.get("edited_timestamp") or payload.get("embeds")
-        ):
-            verdict = self.judge(message)
-            fresh = wake_for(message, verdict)
-            if payload.get("edited_timestamp") and self._readdress(entry, message, verdict):
-                return
-            meta = {key: value for key, value in entry.wake.meta.items() if key != "attachments"} | fresh.meta
-            changed = replace(entry.wake, text=fresh.text, meta=meta)
-            before, after = ([file.id for file in wake.attachments] for wake in (entry.wake, fresh))
-            if before != after or fresh.points_at != entry.wake.points_at:
-                changed = replace(
-                    changed.unprepared(), attachments=fresh.attachments, points_at=fresh.points_at
-                )
-            self.inbox.rewrite(changed)
+        verdict = self.judge(message)
+        fresh = wake_for(message, verdict)
+        if message.is_edited and self._readdress(entry, message, verdict):
+            return
+        meta = {key: value for key, value in entry.wake.meta.items() if key != "attachments"} | fresh.meta
+        changed = replace(entry.wake, text=fresh.text, meta=meta)
+        before, after = ([file.id for file in wake.attachments] for wake in (entry.wake, fresh))
+        if before != after or fresh.points_at != entry.wake.points_at:
+            changed = replace(changed.unprepared(), attachments=fresh.attachments, points_at=fresh.points_at)
+        self.inbox.rewrite(changed)
 
     async def drop_unlisted(self) -> None:
-        """What somebody sent before they lost their access must not run after it."""
+        """Drop the waiting messages of people who have lost their access since they wrote."""
         for entry in self.inbox.in_state(State.WAITING):
             wake, in_dm = entry.wake, entry.wake.meta.get("chat") == "DM"
             sender = wake.user_id if wake.source is Source.PERSON and wake.is_message else None
@@ -131,7 +134,7 @@ class Intake:
 
     def _wake(self, message: Message, verdict: Verdict) -> None:
         if message.chat.is_dm:
-            self.remember_dm(message.chat.id)
+            self.chat.platform.catch_up_on_dm(message.chat.id)
         wake = wake_for(message, verdict)
         for plug in self.plugs.wake_filters:
             with plug as change:

@@ -26,7 +26,7 @@ class Outage:
     problems: Problems
     redactor: Redactor
     poke: Callable[[], None]
-    # True if a feature has found a way round the fault, so that the turn can be tried again at once.
+    # Returns True if a feature has worked around the fault, so that the turn can be tried again at once.
     works_around: Callable[[Fault, str | None], bool] = lambda _fault, _chat_id: False
 
     def __post_init__(self) -> None:
@@ -34,7 +34,10 @@ class Outage:
 
     @property
     def suspect(self) -> int | None:
-        """The entry that may be the cause. Another goes first, which shows whether it is."""
+        """The id of the entry that may have caused the fault.
+
+        Another entry runs first, to show whether it did.
+        """
         return self._current.get("suspect") if self._current else None
 
     @property
@@ -71,19 +74,22 @@ class Outage:
             self.poke()
 
     def try_now(self) -> None:
-        """Somebody has done something about it, so even a stated reset time no longer stands."""
+        """End the wait at an operator's word, even if the API has named a later reset time."""
         if self._current:
             self._save({**self._current, "until": 0})
             self.poke()
 
     def reconsider(self) -> None:
-        """After a start or a reload, which may have fixed it. A stated time holds for the same account."""
+        """Try again after a start or a reload, which may have fixed the fault.
+
+        A reset time that the API has named still holds if the account is the same.
+        """
         outage = self._current
         if outage and not (outage["is_stated"] and outage.get("account", self._account()) == self._account()):
             self._save({**outage, "until": 0})
 
     def _account(self) -> str:
-        """A digest of all that chooses the account and the model."""
+        """Return a digest of the settings that choose the account and the model."""
         config = self.config()
         chosen = config.agent.model, config.agent.env, config.agent.secret_env, sorted(config.secrets.items())
         return hashlib.sha256(repr(chosen).encode()).hexdigest()
@@ -99,7 +105,11 @@ class Outage:
         return replace(self._hold(), notice="") if wake.is_quiet else self._hold()
 
     def _ongoing(self) -> Json | None:
-        """None if all that it held has left the queue: no turn was tried since, so it may have been over."""
+        """Return the current outage.
+
+        Return None if every wake that it held has left the queue, since nothing then shows that it still
+        lasts.
+        """
         inbox, outage = self.inbox, self._current
         if outage is None or (oldest := inbox.oldest_waiting()) is None:
             return outage

@@ -1,6 +1,6 @@
 """The one mechanism by which features plug in. `plugs.py` lists the points."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from types import TracebackType
 from typing import Generic, TypeVar
@@ -17,7 +17,6 @@ class Plug(Generic[F]):
     point: str
     name: str
     function: F
-    order: int
     problems: Problems
 
     def __enter__(self) -> F:
@@ -44,7 +43,9 @@ class Point(Generic[F]):
         return len(self._plugs)
 
     def add(self, name: str, function: F) -> None:
-        self._add(name, function, 0)
+        if name in self._plugs:
+            raise ValueError(f"{self.name} has a plug called {name} already")
+        self._plugs[name] = Plug(self.name, name, function, self._problems)
 
     def get(self, name: str) -> Plug[F] | None:
         return self._plugs.get(name)
@@ -52,17 +53,16 @@ class Point(Generic[F]):
     def remove(self, name: str) -> None:
         del self._plugs[name]
 
-    def _add(self, name: str, function: F, order: int) -> None:
-        if name in self._plugs:
-            raise ValueError(f"{self.name} has a plug called {name} already")
-        plugs = [*self._plugs.values(), Plug(self.name, name, function, order, self._problems)]
-        self._plugs = {plug.name: plug for plug in sorted(plugs, key=lambda plug: plug.order)}
-
 
 class OrderedPoint(Point[F]):
-    """They run from the lowest `order` to the highest, and no two share one."""
+    """Named functions that run in the order of a fixed list of names."""
 
-    def add(self, name: str, function: F, order: int | None = None) -> None:
-        if order is None or any(plug.order == order for plug in self):
-            raise ValueError(f"{name} needs an order in {self.name} that no other plug has")
-        self._add(name, function, order)
+    def __init__(self, name: str, problems: Problems, order: Sequence[str]) -> None:
+        super().__init__(name, problems)
+        self.order = order
+
+    def add(self, name: str, function: F) -> None:
+        if name not in self.order:
+            raise ValueError(f"{name} has no place in {self.name}. Add it to the list in runtime/order.py")
+        super().add(name, function)
+        self._plugs = {known: self._plugs[known] for known in self.order if known in self._plugs}

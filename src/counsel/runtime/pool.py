@@ -24,7 +24,10 @@ class Pool:
     _changed: asyncio.Event = field(default_factory=asyncio.Event)
 
     def hold(self, wake: Wake) -> Hold | None:
-        """An idle session gives up its place, so only those at work count."""
+        """Hold the wake if the pool is full.
+
+        Only working sessions count, since an idle one gives up its place.
+        """
         most = self.config().agent.max_awake_threads
         busy = [found.key for found in self._pooled() if found.is_busy]
         is_last_place_kept = most > 1 and wake.source.priority is not Priority.PERSON

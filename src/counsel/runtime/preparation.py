@@ -26,14 +26,17 @@ class Preparation:
     _slots: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(_MOST_AT_ONCE))
 
     def is_ready(self, wake: Wake) -> bool:
-        """If it is not, it is seen to. Ask only about a wake that is admitted, so that no work is wasted."""
+        """Return whether the wake is prepared, and start preparing it if not.
+
+        Ask only about an admitted wake, so that no work is wasted.
+        """
         if wake.needs_preparing and wake.chat_id not in self._chats:
             self._chats.add(wake.chat_id)
             self.jobs.spawn(self._prepare_chat(wake.chat_id))
         return not wake.needs_preparing
 
     async def _prepare_chat(self, chat_id: str) -> None:
-        """All that would share a turn are prepared together, so that they still do."""
+        """Prepare all waiting wakes of the chat before any runs, so that they still share one turn."""
         try:
             for entry in self.inbox.waiting_in(chat_id):
                 if entry.wake.needs_preparing:
@@ -48,7 +51,7 @@ class Preparation:
         for plug in self.plugs.preparers:
             with plug as prepare:
                 wake = await prepare(wake)
-        # If it was edited meanwhile, it is prepared again.
+        # A message that was edited meanwhile is not stored here, and so is prepared again.
         stored = self.inbox.get(wake.key)
         if stored and stored.state is State.WAITING and stored.wake == original:
             self.inbox.rewrite(replace(wake, is_prepared=True))

@@ -27,9 +27,9 @@ class Problems:
         self._db.put("last_error", LastError(at=clock.now(), text=self._redactor.mask(problem)[:500]))
 
     def absorbs(self, who: str, error: BaseException | None) -> bool:
-        """The one policy for a feature's code: its error is reported, and the launcher goes on without it.
+        """Report an error in a feature's code, and return True if the launcher can go on.
 
-        False for what must travel on: a cancellation, or a fault of the disk, which the launcher deals with.
+        Return False for a cancellation or a fault of the disk, which the caller must raise again.
         """
         if not isinstance(error, Exception) or isinstance(error, sqlite3.OperationalError):
             return False

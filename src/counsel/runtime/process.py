@@ -11,9 +11,9 @@ from counsel.config.load import Config
 from counsel.core.log import log
 from counsel.core.sessions import Session
 from counsel.runtime.background_work import BackgroundWork
-from counsel.runtime.events import Events, Slept
 from counsel.runtime.files import safe_name
 from counsel.runtime.history import History
+from counsel.runtime.signals import Signals, Slept
 
 
 @dataclass(kw_only=True)
@@ -22,13 +22,16 @@ class Process:
     config: Callable[[], Config]  # as the session's audience has it
     history: History
     background: BackgroundWork
-    events: Events
+    signals: Signals
     poke: Callable[[], None]
     claude: Claude | None = None
     ending: Claude | None = None  # it has been told to end, and is not closed yet
 
     async def start(self, spec: SessionSpec, callbacks: Callbacks) -> Claude | None:
-        """Returns None if the message to resume at is gone. The next try then resumes the whole history."""
+        """Start Claude on the session's history.
+
+        Return None if the message to rewind to is gone; the next try then resumes the whole history.
+        """
         history = self.history
         claude = self.claude = Claude(self.config(), spec, callbacks, self._folder)
         try:
@@ -45,7 +48,10 @@ class Process:
         return claude
 
     def abort(self, reason: str | None) -> None:
-        """End it and all that it started. With a reason, chats that wait for background work are told."""
+        """End the process and its children.
+
+        If a reason is given, tell the chats that wait for background work.
+        """
         if self.claude:
             self.claude.abort()
             self.ending, self.claude = self.claude, None
@@ -58,7 +64,7 @@ class Process:
             self.ending = None
             shutil.rmtree(self._folder, ignore_errors=True)
             log("sleep", "Claude is asleep", conversation=self.session.key)
-            self.events.emit(Slept(self.session.key))
+            self.signals.emit(Slept(self.session.key))
 
     async def sleep(self) -> None:
         self.ending, self.claude = self.claude, None

@@ -25,7 +25,7 @@ from counsel.store.outbox import Outbox
 from counsel.store.turns import TurnLog
 
 _ETIQUETTE = Path(__file__).with_name("etiquette.md").read_text("utf-8")
-# These would die with the process, which sleeps.
+# Claude Code's own schedules would be lost whenever its process goes to sleep.
 _DISABLED_TOOLS = ("CronCreate", "CronDelete", "CronList", "ScheduleWakeup")
 _MOST_RECALLED = 40
 
@@ -78,7 +78,7 @@ class Prompts:
         return replace(wake, meta={**wake.meta, "local_time": _local_time(self.config())})
 
     async def message(self, turn: Turn, entries: Sequence[Entry], history: History) -> list[Json]:
-        """Context first, then the envelopes. `entries` are claimed already."""
+        """Build the user message for these claimed entries: first the context, and then their envelopes."""
         wakes = [self.present(entry.wake) for entry in entries]
         parts: list[str | Json] = []
         for plug in self.plugs.context:
@@ -95,7 +95,7 @@ class Prompts:
 
     def _what_was_done(self, turn: Turn) -> str:
         posts = self.outbox.of_turns(turn.earlier_tries)
-        sent = [f"- to {p.chat_id}: {shorten(p.body['content'], 300)}" for p in posts if p.state != "refused"]
+        sent = [f"- to {p.chat_id}: {shorten(p.text, 300)}" for p in posts if p.state != "refused"]
         ran = [f"- {step}" for step in self.turn_log.steps(turn.earlier_tries)]
         return "\n".join(
             [

@@ -50,7 +50,10 @@ class Recovery:
             history.forget(keep_as_fallback=True)
 
     def _decline(self, turn: Turn, entries: list[Entry], history: History) -> None:
-        """Asking again would get the same answer, and so would any later message with this in its history."""
+        """Fail the entries, and rewind the session.
+
+        The model would decline again, also for any later message that had these in its history.
+        """
         self.inbox.settle(entries, State.FAILED, "the model declined to answer")
         history.rewind()
         if not all(wake.is_quiet for wake in turn.wakes):

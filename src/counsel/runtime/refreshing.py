@@ -35,6 +35,6 @@ def keep_fresh(
             is_due = True
 
     for kind in after:
-        runtime.events.on(kind, lambda _: is_stale.set())
+        runtime.signals.on(kind, lambda _: is_stale.set())
     runtime.plugs.services.add(name, run)
     return is_stale.set

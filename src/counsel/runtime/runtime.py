@@ -3,10 +3,12 @@
 import asyncio
 from dataclasses import asdict
 
-from counsel.chat.directory import Directory
-from counsel.chat.gateway import Gateway
-from counsel.chat.rest import Rest
-from counsel.config.credentials import DISCORD_TOKEN
+from counsel.chat.adapters import platform_for
+from counsel.chat.chats import Chats
+from counsel.chat.incoming import CaughtUp, ViewersChanged
+from counsel.chat.local import LocalChats
+from counsel.chat.platform import Commands
+from counsel.chat.retrying import retrying
 from counsel.config.load import Config
 from counsel.core.redaction import Redactor
 from counsel.core.sessions import Session
@@ -17,27 +19,13 @@ from counsel.runtime.answering import Answering
 from counsel.runtime.audiences import Audiences
 from counsel.runtime.background_work import BackgroundWork, tell_of_lost_work
 from counsel.runtime.callbacks import Responder
-from counsel.runtime.catch_up import CatchUp
 from counsel.runtime.conversation import Conversation
-from counsel.runtime.delivery import Delivery, retrying
-from counsel.runtime.events import (
-    AudienceChanged,
-    BackgroundWorkEnded,
-    CaughtUp,
-    EntryChanged,
-    Events,
-    GatewayEvent,
-    Ready,
-    Reloaded,
-    Slept,
-    TurnEnded,
-)
-from counsel.runtime.follower import Follower
+from counsel.runtime.delivery import Delivery
 from counsel.runtime.intake import Intake
 from counsel.runtime.interactions import Interactions, Who
 from counsel.runtime.jobs import Jobs
-from counsel.runtime.listener import Listener
 from counsel.runtime.model_notes import ModelNotes
+from counsel.runtime.order import HoldKind
 from counsel.runtime.outage import Outage
 from counsel.runtime.plugs import Plugs, Service
 from counsel.runtime.points import Plug
@@ -46,10 +34,22 @@ from counsel.runtime.preparation import Preparation
 from counsel.runtime.problems import Problems
 from counsel.runtime.process import Process
 from counsel.runtime.prompt import Prompts
+from counsel.runtime.reception import Reception
 from counsel.runtime.recovery import Recovery
 from counsel.runtime.sessions import Sessions
 from counsel.runtime.sides import Sides
+from counsel.runtime.signals import (
+    AudienceChanged,
+    BackgroundWorkEnded,
+    EntryChanged,
+    Ready,
+    Reloaded,
+    Signals,
+    Slept,
+    TurnEnded,
+)
 from counsel.runtime.status import Reporter
+from counsel.runtime.stream_handler import StreamHandler
 from counsel.runtime.timers import Timers
 from counsel.runtime.tools import Caller, ToolTable
 from counsel.runtime.turn_book import TurnBook
@@ -57,6 +57,7 @@ from counsel.runtime.upgrade import Upgrade
 from counsel.runtime.wakes import Wakes
 from counsel.store.database import Database
 from counsel.store.inbox import Inbox, State
+from counsel.store.local_messages import LocalMessages
 from counsel.store.outbox import Outbox
 from counsel.store.sessions import SessionTable
 from counsel.store.turns import TurnLog
@@ -66,7 +67,10 @@ _SERVICE_RESTARTS_AFTER = 30.0
 
 
 class Runtime:
-    """`setup` only registers. Work starts in a service, or at an event such as `Ready`."""
+    """A feature's `setup` only registers things here.
+
+    Its work starts in a service, or at a signal such as `Ready`.
+    """
 
     def __init__(self, config: Config, db: Database, redactor: Redactor | None = None) -> None:
         self._config = config
@@ -75,66 +79,63 @@ class Runtime:
         self.is_stopping = False
         self.conversations: dict[str, Conversation] = {}
         self._build_basics()
-        self._build_discord()
+        self._build_chats()
         self._build_turns()
         self._build_privacy()
 
-        self.plugs.admission.add("stopping", lambda _: _STOPPING if self.is_stopping else None, 0)
-        self.plugs.admission.add("catch-up", self.listener.hold, 10)
-        self.plugs.admission.add("outage", self.outage.check, 50)
-        self.plugs.admission.add("pool", self.pool.hold, 90)
+        self.plugs.admission.add(HoldKind.STOPPING, lambda _: _STOPPING if self.is_stopping else None)
+        self.plugs.admission.add(HoldKind.CATCH_UP, self._reception.hold)
+        self.plugs.admission.add(HoldKind.OUTAGE, self.outage.check)
+        self.plugs.admission.add(HoldKind.NO_PLACE, self.pool.hold)
         for ending in (TurnEnded, Slept, BackgroundWorkEnded, Reloaded):
-            self.events.on(ending, self.pool.on_change)
+            self.signals.on(ending, self.pool.on_change)
         self.plugs.control.add("status", self.reporter.status)
         self.plugs.control.add("tools", lambda: [asdict(tool.spec) for tool in self.tools.offered()])
         self.plugs.control.add("call", self._call_as_operator)
         self.plugs.control.add("try_now", self.outage.try_now)
         self.plugs.control.add("audience", self._audience_of)
-        self.events.on(EntryChanged, self._look_past_a_dropped_wake)
-        self.events.on(TurnEnded, lambda _: self.jobs.background(self.db.synced()))
+        self.signals.on(EntryChanged, self._look_past_a_dropped_wake)
+        self.signals.on(TurnEnded, lambda _: self.jobs.background(self.db.synced()))
         self.timers.on(deletions.TIMER, self.deletions.erase_log, needs_discord=False)
         self.timers.on(thread_opener.TIMER, self.thread_opener.retry)
 
     def _build_basics(self) -> None:
         self.problems = Problems(self.db, self.redactor)
         self.plugs = Plugs(self.problems)
-        self.events = Events(self.problems)
+        self.signals = Signals(self.problems)
         self.jobs = Jobs(self.problems)
         self.notes = ModelNotes(self.db)
-        self.inbox = Inbox(self.db, lambda entry: self.events.emit(EntryChanged(entry)))
+        self.inbox = Inbox(self.db, lambda entry: self.signals.emit(EntryChanged(entry)))
         self.outbox = Outbox(self.db)
         self.turn_log = TurnLog(self.db)
         self.tools = ToolTable(self.redactor)
-        self.timers = Timers(db=self.db, plugs=self.plugs, events=self.events, jobs=self.jobs)
+        self.timers = Timers(db=self.db, plugs=self.plugs, signals=self.signals, jobs=self.jobs)
 
-    def _build_discord(self) -> None:
-        config, team = self._current_config, self._config.team
-        token = self._config.secrets.get(DISCORD_TOKEN, "")
-        self.rest = Rest(team.discord.api_url, token, self.redactor, before_change=self.db.synced)
-        self.gateway = Gateway(self._config, self.rest, self._on_gateway_event)
-        self.directory = Directory(self.rest, self.gateway, team.server)
+    def _build_chats(self) -> None:
+        config = self._current_config
+        self.local_messages = LocalMessages(self.db)
+        local = LocalChats(self.local_messages, self.redactor, self._config.agent.bot_id)
+        self.chat = Chats(platform_for(config, self.db, self.redactor), local)
         self.audiences: Audiences = Audiences(
             config=config,
             db=self.db,
-            directory=self.directory,
-            events=self.events,
+            directory=self.chat.directory,
+            signals=self.signals,
+            is_on_server=self.chat.is_on_server,
             is_paired=lambda user_id: user_id in self.access.policy.dm_guests,
         )
-        self.access = Access(
-            config=config, directory=self.directory, plugs=self.plugs, audiences=self.audiences
-        )
+        self.access = Access(config=config, chat=self.chat, audiences=self.audiences)
         self.sessions = Sessions(
-            config=config, table=SessionTable(self.db), audiences=self.audiences, events=self.events
+            config=config, table=SessionTable(self.db), audiences=self.audiences, signals=self.signals
         )
         self.delivery = Delivery(
             config=config,
             db=self.db,
             outbox=self.outbox,
-            rest=self.rest,
-            directory=self.directory,
+            chat=self.chat,
             redactor=self.redactor,
             plugs=self.plugs,
-            events=self.events,
+            signals=self.signals,
             jobs=self.jobs,
             problems=self.problems,
             notes=self.notes,
@@ -155,12 +156,12 @@ class Runtime:
             inbox=self.inbox,
             wakes=self.wakes,
             access=self.access,
-            directory=self.directory,
+            chat=self.chat,
             plugs=self.plugs,
-            events=self.events,
+            signals=self.signals,
         )
         self.thread_opener = thread_opener.ThreadOpener(
-            db=self.db, directory=self.directory, audiences=self.audiences, timers=self.timers
+            db=self.db, chat=self.chat, audiences=self.audiences, timers=self.timers
         )
         self.deletions = deletions.Deletions(
             db=self.db,
@@ -170,31 +171,22 @@ class Runtime:
             conversation=self.conversation,
             delivery=self.delivery,
             notes=self.notes,
-            rest=self.rest,
+            chat=self.chat,
             timers=self.timers,
-            events=self.events,
+            signals=self.signals,
         )
-        self.catch_up = CatchUp(
-            deletions=self.deletions,
+        self.interactions = Interactions(config=config, access=self.access, problems=self.problems)
+        self._reception = Reception(
             config=config,
-            db=self.db,
+            chat=self.chat,
             inbox=self.inbox,
             intake=self.intake,
-            rest=self.rest,
-            directory=self.directory,
-            delivery=self.delivery,
-            jobs=self.jobs,
-        )
-        self.listener = Listener(
-            intake=self.intake,
             deletions=self.deletions,
-            catch_up=self.catch_up,
-            connected=self.gateway.connected,
-            events=self.events,
+            interactions=self.interactions,
+            delivery=self.delivery,
+            signals=self.signals,
+            jobs=self.jobs,
             poke=self.poke,
-        )
-        self.interactions = Interactions(
-            config=config, rest=self.rest, redactor=self.redactor, access=self.access, problems=self.problems
         )
 
     def _build_turns(self) -> None:
@@ -219,13 +211,17 @@ class Runtime:
             problems=self.problems,
         )
         self.answering = Answering(
-            db=self.db, inbox=self.inbox, outbox=self.outbox, delivery=self.delivery, events=self.events
+            db=self.db, inbox=self.inbox, outbox=self.outbox, delivery=self.delivery, signals=self.signals
         )
         self.pool = Pool(
             config=config, sessions=self.sessions, conversations=self.conversations, poke=self.poke
         )
         self.turn_book = TurnBook(
-            db=self.db, inbox=self.inbox, turn_log=self.turn_log, directory=self.directory, events=self.events
+            db=self.db,
+            inbox=self.inbox,
+            turn_log=self.turn_log,
+            chat=self.chat,
+            signals=self.signals,
         )
         self._recovery = Recovery(
             inbox=self.inbox, wakes=self.wakes, outage=self.outage, delivery=self.delivery
@@ -235,27 +231,25 @@ class Runtime:
             conversations=self.conversations,
             inbox=self.inbox,
             outbox=self.outbox,
-            gateway=self.gateway,
-            directory=self.directory,
-            listener=self.listener,
+            chat=self.chat,
             outage=self.outage,
             plugs=self.plugs,
             problems=self.problems,
         )
 
     def _build_privacy(self) -> None:
-        config, plugs, connected = self._current_config, self.plugs, self.gateway.connected
+        config, plugs, connected = self._current_config, self.plugs, self.chat.platform.connected
         self.upgrade = Upgrade(
             config=config,
             db=self.db,
             inbox=self.inbox,
             audiences=self.audiences,
             sessions=self.sessions,
-            events=self.events,
+            signals=self.signals,
             connected=connected,
             poke=self.poke,
         )
-        plugs.admission.add("upgrade", self.upgrade.hold, 12)
+        plugs.admission.add(HoldKind.UPGRADE, self.upgrade.hold)
         plugs.services.add("upgrade", self.upgrade.run)
 
         sides = Sides(
@@ -271,12 +265,11 @@ class Runtime:
             connected=connected,
             poke=self.poke,
         )
-        plugs.admission.add("audience", sides.hold, 14)
+        plugs.admission.add(HoldKind.AUDIENCE, sides.hold)
         plugs.services.add("audiences", sides.watch)
-        self.events.on(AudienceChanged, sides.on_change)
-        self.events.on(GatewayEvent, sides.on_gateway_event)
-        for change in (Reloaded, CaughtUp):
-            self.events.on(change, sides.look_again)
+        self.signals.on(AudienceChanged, sides.on_change)
+        for change in (Reloaded, CaughtUp, ViewersChanged):
+            self.signals.on(change, sides.look_again)
 
         self.sharing = sharing.Sharing(
             config=config,
@@ -312,10 +305,10 @@ class Runtime:
             config=config,
             history=self.sessions.history(session),
             background=background,
-            events=self.events,
+            signals=self.signals,
             poke=poked.set,
         )
-        follower = Follower(
+        stream_handler = StreamHandler(
             process=process,
             db=self.db,
             inbox=self.inbox,
@@ -325,21 +318,25 @@ class Runtime:
             recovery=self._recovery,
             outage=self.outage,
             tools=self.tools,
-            events=self.events,
+            signals=self.signals,
             jobs=self.jobs,
             problems=self.problems,
             redactor=self.redactor,
         )
         responder = Responder(
-            config=config, follower=follower, plugs=self.plugs, tools=self.tools, events=self.events
+            config=config,
+            stream_handler=stream_handler,
+            plugs=self.plugs,
+            tools=self.tools,
+            signals=self.signals,
         )
         return Conversation(
             session=session,
             config=config,
             pool=self.pool,
-            process=process,
-            follower=follower,
-            responder=responder,
+            _process=process,
+            _stream_handler=stream_handler,
+            _responder=responder,
             inbox=self.inbox,
             wakes=self.wakes,
             preparation=self.preparation,
@@ -389,7 +386,10 @@ class Runtime:
             conversation.poke()
 
     def conversation(self, session: Session) -> Conversation:
-        """The one that works on this session. It ends by itself once it sleeps with nothing to do."""
+        """Return the session's conversation, and start one if there is none.
+
+        It ends once it sleeps with nothing to do.
+        """
         key = session.key
 
         async def run(conversation: Conversation) -> None:
@@ -405,29 +405,29 @@ class Runtime:
         self._config = config
         self.redactor.add(config.secrets.values())
         self.outage.reconsider()
-        self.events.emit(Reloaded())
+        self.signals.emit(Reloaded())
         self.jobs.background(self.intake.drop_unlisted())
         self.poke()
 
     async def run(self) -> None:
-        try:
-            async with asyncio.TaskGroup() as self.jobs.group:
-                for service in self.plugs.services:
-                    self.jobs.spawn(_keep_running(service))
-                self._recover()
-                self.jobs.spawn(self.listener.run())
-                self.jobs.spawn(self.timers.run())
-                self.jobs.spawn(self.gateway.run(before_listening=self.catch_up.begin))
-                await self.gateway.connected.wait()
-                self.jobs.background(self._publish_commands())
-                self.events.emit(Ready())
-                self.timers.has_connected = True
-                self.timers.poke()
-        finally:
-            await self.rest.close()
+        async with asyncio.TaskGroup() as self.jobs.group:
+            for service in self.plugs.services:
+                self.jobs.spawn(_keep_running(service))
+            self._recover()
+            self.jobs.spawn(self.timers.run())
+            for adapter in (self.chat.local, self.chat.platform):
+                self.jobs.spawn(adapter.run(self._reception))
+            await self.chat.platform.connected.wait()
+            self.jobs.background(self._publish_commands())
+            self.signals.emit(Ready())
+            self.timers.has_connected = True
+            self.timers.poke()
 
     async def wind_down(self) -> None:
-        """Before a clean stop. Running turns are handed over again at the next start, with no blame."""
+        """Prepare for a clean stop.
+
+        Running turns are run again at the next start, and this does not count as a crash.
+        """
         self.is_stopping = True
         for conversation in self.conversations.values():
             if conversation.turn:
@@ -445,15 +445,10 @@ class Runtime:
         self.delivery.resume()
 
     async def _publish_commands(self) -> None:
-        async for attempt in retrying():
-            with attempt:
-                await self.interactions.publish(self.gateway.application_id)
-
-    def _on_gateway_event(self, name: str, data: Json) -> None:
-        self.listener.on_event(name, data)
-        if name == "INTERACTION_CREATE":
-            self.jobs.background(self.interactions.handle(data))
-        self.events.emit(GatewayEvent(name, data))
+        if isinstance(platform := self.chat.platform, Commands):
+            async for attempt in retrying():
+                with attempt:
+                    await platform.publish_commands(self._config.name, self.interactions.commands)
 
     def operator(self) -> Caller:
         """`counselctl` acts as the team."""

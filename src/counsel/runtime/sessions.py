@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 from counsel.config.load import Config
 from counsel.core.audiences import TEAM, Audience, may_read
 from counsel.core.sessions import Session, SessionKind
-from counsel.core.types import ANY_READER, ChatKind, Wake
+from counsel.core.types import ANY_READER, Wake
 from counsel.runtime.audiences import Audiences
-from counsel.runtime.events import Events, SessionDeleted
 from counsel.runtime.history import History
+from counsel.runtime.signals import SessionDeleted, Signals
 from counsel.store.sessions import SessionTable
 
 _OPERATORS_CHAT = "shell:operator"
@@ -20,14 +20,14 @@ class Sessions:
     config: Callable[[], Config]
     table: SessionTable
     audiences: Audiences
-    events: Events
+    signals: Signals
 
     def get(self, key: str) -> Session | None:
         return self.table.get(key)
 
     def for_chat(self, chat_id: str) -> Session:
         """The session in which a message of this chat is answered."""
-        if ChatKind.is_local(chat_id):
+        if not self.audiences.is_on_server(chat_id):
             return self.for_operator()
         if self.config().agent.threads == "shared" and not self._has_own(chat_id):
             chat = self.audiences.chat(chat_id)
@@ -36,7 +36,10 @@ class Sessions:
         return self.open(SessionKind.CHAT, chat_id, chat_id)
 
     def for_operator(self) -> Session:
-        """`counselctl` and the dashboard act as the team, so a private home channel's is not theirs."""
+        """Return the session for `counselctl` and the dashboard.
+
+        It is the home channel's, unless that channel is private.
+        """
         home = self.config().agent.home_channel
         chat_id = home if self.audiences.of(home) == TEAM else _OPERATORS_CHAT
         return self.open(SessionKind.CHAT, chat_id, chat_id)
@@ -56,7 +59,9 @@ class Sessions:
         return self.audiences.of(session.chat_id) != session.audience
 
     def seat(self, wake: Wake) -> Wake | None:
-        """The wake, with the conversation that is to run it. None if its chat may no longer read it."""
+        """Return the wake with the key of the session that is to run it, or None if its chat may no longer
+        read its text.
+        """
         wanted = self.get(wake.conversation) if wake.conversation else None
         is_bound = wake.origin not in ("", ANY_READER)
         # Until Discord has said what the chat is, the wake is held, and then it is seated again.
@@ -70,14 +75,17 @@ class Sessions:
         return replace(wake, conversation=wanted.key)
 
     def history(self, session: Session) -> History:
-        """For a session that no conversation works on. A conversation has its own."""
+        """Return the history of a session that has no conversation.
+
+        A running conversation keeps its own copy.
+        """
         return History(self.table, session.key)
 
     def delete(self, session: Session) -> None:
         self.table.delete(session.key)
-        self.events.emit(SessionDeleted(session))
+        self.signals.emit(SessionDeleted(session))
 
     def _has_own(self, chat_id: str) -> bool:
-        """As a thread has that was opened for long work."""
+        """Return whether the chat has a used session of its own, as a thread from `open_thread` does."""
         own = self.table.find(SessionKind.CHAT, chat_id, self.audiences.of(chat_id))
         return own is not None and not self.history(own).is_fresh

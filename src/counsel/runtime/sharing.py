@@ -11,10 +11,11 @@ import sqlite3
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from counsel.chat.interaction import Interaction
 from counsel.config.load import Config
-from counsel.core import clock
+from counsel.core import clock, markup
 from counsel.core.audiences import Audience, may_read
-from counsel.core.components import button, rows
+from counsel.core.components import NOBODY, Button, rows
 from counsel.core.envelope import shorten
 from counsel.core.errors import CounselError
 from counsel.core.limits import DAY
@@ -24,7 +25,6 @@ from counsel.core.splitting import fit, units
 from counsel.core.types import Json, Upload
 from counsel.runtime.audiences import Audiences
 from counsel.runtime.delivery import Delivery
-from counsel.runtime.interactions import Interaction
 from counsel.runtime.model_notes import ModelNotes
 from counsel.runtime.sessions import Sessions
 from counsel.runtime.timers import Timers
@@ -63,9 +63,10 @@ class Sharing:
     def require(
         self, caller: Caller, to: Audience | None, action: str, text: str, files: Sequence[Upload] = ()
     ) -> None:
-        """Returns if the caller may let this text reach that audience. With None, it always needs the tap.
+        """Return if the caller may send this text to that audience.
 
-        `action` completes "May I …?", such as "post this in <#ID>".
+        Otherwise post a Share card, and raise `Deferred`. An audience of None always needs the card. `action`
+        completes the question "May I …?".
         """
         if not caller.audience.is_private or (to and may_read(to, caller.audience)):
             return
@@ -86,9 +87,13 @@ class Sharing:
             )
 
     def name_of(self, chat_id: str) -> str:
-        """For a card. Nobody else can follow a link to a DM."""
+        """Name a chat on a card. A DM is named by its person, since nobody else can follow a link to it."""
         chat = self.audiences.chat(chat_id)
-        return f"my DM with <@{chat.recipient_id}>" if chat and chat.recipient_id else f"<#{chat_id}>"
+        return (
+            f"my DM with {markup.person(chat.recipient_id)}"
+            if chat and chat.recipient_id
+            else markup.chat(chat_id)
+        )
 
     def is_awaited_in(self, chat_id: str) -> bool:
         return bool(self.db.one("SELECT 1 FROM shares WHERE chat_id = ?", chat_id))
@@ -100,7 +105,7 @@ class Sharing:
         askers, is_approver = json.loads(row["askers"]), self.config().is_approver(click.user_id, click.roles)
         if not may_share(click.user_id, askers, in_dm=click.is_in_dm, is_approver=is_approver):
             raise CounselError(f"Only {'the person who asked' if askers else 'an approver'} can answer this.")
-        if choice == "yes" and row["has_files"] and not click.raw["message"].get("attachments"):
+        if choice == "yes" and row["has_files"] and not click.message_has_files:
             raise CounselError(
                 "Discord did not take the card's files, so you cannot see all that would leave."
             )
@@ -111,7 +116,7 @@ class Sharing:
             else:
                 self._close(row, f"{click.user_name} kept it private. Do not try another way.")
         outcome = "✅ Shared" if choice == "yes" else "🔒 Kept private"
-        await click.update(f"{click.raw['message']['content']}\n{outcome} by <@{click.user_id}>.")
+        await click.update(f"{click.message_text}\n{outcome} by {markup.person(click.user_id)}.")
 
     async def fall_due(self, share_id: str, _data: Json) -> None:
         """Makes a call that was agreed to, or lets a card expire."""
@@ -149,10 +154,8 @@ class Sharing:
                 *(tool, json.dumps(arguments), digest, bool(files)),
             )
             self.timers.set(TIMER, share_id, clock.now() + _EXPIRES_AFTER)
-            buttons = rows(button(SHARE, f"{key}:yes", "primary"), button(KEEP, f"{key}:no"))
-            self.delivery.notice(
-                caller.chat_id, text, key=key, files=files, components=buttons, allowed_mentions={"parse": []}
-            )
+            buttons = rows(Button(SHARE, f"{key}:yes", "primary"), Button(KEEP, f"{key}:no"))
+            self.delivery.notice(caller.chat_id, text, key=key, files=files, components=buttons, pings=NOBODY)
         if turn:
             turn.reacted(caller.chat_id)  # the card answers the asker
 
@@ -161,7 +164,7 @@ class Sharing:
 
     def _fail(self, row: sqlite3.Row, why: str) -> None:
         with self.db.transaction():
-            self.delivery.notice(row["chat_id"], f"Sharing failed. {why}", allowed_mentions={"parse": []})
+            self.delivery.notice(row["chat_id"], f"Sharing failed. {why}", pings=NOBODY)
             self._close(row, f"It was agreed to, and failed: {why}")
 
     def _close(self, row: sqlite3.Row, news: str) -> None:

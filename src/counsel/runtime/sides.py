@@ -4,16 +4,17 @@ import asyncio
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
+from counsel.chat.retrying import retrying
 from counsel.config.load import Config
 from counsel.core.audiences import TEAM
 from counsel.core.sessions import Session
 from counsel.core.types import Hold, Wake
 from counsel.runtime.audiences import MEMBERS_STAY_FRESH, Audiences
 from counsel.runtime.conversation import Conversation
-from counsel.runtime.delivery import Delivery, retrying
-from counsel.runtime.events import AudienceChanged, GatewayEvent
+from counsel.runtime.delivery import Delivery
 from counsel.runtime.jobs import Jobs
 from counsel.runtime.sessions import Sessions
+from counsel.runtime.signals import AudienceChanged
 from counsel.runtime.timers import wait_for_event
 from counsel.runtime.wakes import Wakes
 from counsel.store.database import Database
@@ -21,7 +22,6 @@ from counsel.store.inbox import Inbox
 
 _UNKNOWN = Hold("Discord has yet to say who can see its chat")
 _MOVING = Hold("its chat has changed sides, and gets a new session")
-_CHANGES = ("CHANNEL_UPDATE", "GUILD_ROLE_UPDATE", "GUILD_ROLE_DELETE", "GUILD_UPDATE")
 
 
 @dataclass(kw_only=True)
@@ -50,15 +50,14 @@ class Sides:
             self.jobs.spawn(self._settle(wake.chat_id))
         return _MOVING if audience else _UNKNOWN
 
-    def on_gateway_event(self, event: GatewayEvent) -> None:
-        if event.name in _CHANGES:
-            self.look_again()
-
     def look_again(self, _event: object = None) -> None:
         self._may_have_changed.set()
 
     async def watch(self) -> None:
-        """Follows the home channel and the chats at work. Any other is looked at with its next wake."""
+        """Keep the audiences of the home channel and of working chats up to date.
+
+        Any other chat is checked at its next wake.
+        """
         while True:
             await self.connected.wait()
             self._may_have_changed.clear()
@@ -95,7 +94,7 @@ class Sides:
     def _retire(self, session: Session) -> None:
         if conversation := self.conversations.get(session.key):
             conversation.stop("who can see its chat has changed", requeue=True)
-            conversation.history.forget()
+            conversation.start_afresh("who can see its chat has changed")
         else:
             self.sessions.history(session).forget()
         for chat_id in {entry.wake.chat_id for entry in self.inbox.waiting_for(session.key)}:

@@ -7,14 +7,12 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 
 from counsel import __version__
-from counsel.chat.directory import Directory
-from counsel.chat.gateway import Gateway
+from counsel.chat.chats import Chats
 from counsel.config.load import Config
 from counsel.control.records import AgentState, Connection, FeatureStatus, Health, Status
 from counsel.core import clock
 from counsel.core.durations import format_duration
 from counsel.runtime.conversation import Conversation
-from counsel.runtime.listener import Listener
 from counsel.runtime.outage import Outage
 from counsel.runtime.plugs import Plugs
 from counsel.runtime.preparation import PREPARING
@@ -44,15 +42,13 @@ class Reporter:
     conversations: Mapping[str, Conversation]
     inbox: Inbox
     outbox: Outbox
-    gateway: Gateway
-    directory: Directory
-    listener: Listener
+    chat: Chats
     outage: Outage
     plugs: Plugs
     problems: Problems
 
     def status(self) -> Status:
-        gateway, oldest = self.gateway, self.inbox.oldest_waiting()
+        connection, oldest = self.chat.platform.connection, self.inbox.oldest_waiting()
         state, doing = self.activity()
         problems = list(self._problems())
         features = FeatureStatus()
@@ -71,19 +67,19 @@ class Reporter:
             "queue": self.inbox.count(State.WAITING),
             "oldest_waiting_seconds": None if oldest is None else round(max(0, clock.now() - oldest), 1),
             "async_tasks": len(asyncio.all_tasks()),
-            "unread": self.listener.unread,
+            "unread": connection.unread,
             "unsent": self.outbox.count_waiting(),
             "discord": Connection(
-                connected=gateway.connected.is_set(),
-                reconnects=gateway.reconnects,
-                sequence=gateway.sequence,
-                last_drop=gateway.last_drop or None,
+                connected=self.chat.platform.connected.is_set(),
+                reconnects=connection.reconnects,
+                sequence=connection.sequence,
+                last_drop=connection.last_drop or None,
             ),
             **features,
         }
 
     def activity(self) -> tuple[AgentState, str]:
-        """One word, and a few more."""
+        """Return the agent's state, and a short description of what it is doing."""
         conversations = self.conversations.values()
         if turns := [c.turn for c in conversations if c.turn]:
             more = f", and {len(turns) - 1} more" if turns[1:] else ""
@@ -91,9 +87,9 @@ class Reporter:
                 "working",
                 f"turn {turns[0].id} in {self._name_of(turns[0])} ({turns[0].source.cause}){more}",
             )
-        if not self.gateway.connected.is_set():
-            return "connecting", self.gateway.last_drop
-        if self.listener.is_catching_up:
+        if not self.chat.platform.connected.is_set():
+            return "connecting", self.chat.platform.connection.last_drop
+        if self.chat.is_catching_up:
             return "catching up", ""
         holds = [hold for conversation in conversations for hold in conversation.holds]
         if PREPARING in holds:
@@ -109,16 +105,15 @@ class Reporter:
         if turn.audience.is_private:
             return "a private chat"
         name = turn.latest.meta.get("chat") if turn.latest else None
-        return name or self.directory.channel_name(turn.chat_id) or turn.chat_id
+        return name or self.chat.directory.channel_name(turn.chat_id) or turn.chat_id
 
     def _problems(self) -> Iterator[str]:
-        gateway, directory, now = self.gateway, self.directory, clock.now()
-        if gateway.down_since and (down := time.monotonic() - gateway.down_since) > _DEAF_AFTER:
-            yield f"deaf: not connected to Discord for {format_duration(down)} ({gateway.last_drop})"
+        connection, now = self.chat.platform.connection, clock.now()
+        if connection.down_since and (down := time.monotonic() - connection.down_since) > _DEAF_AFTER:
+            yield f"deaf: not connected to Discord for {format_duration(down)} ({connection.last_drop})"
         home = self.config().agent.home_channel
-        if gateway.connected.is_set() and not (
-            directory.channel_name(home) and directory.may(home, "view_channel")
-        ):
+        can_see_home = self.chat.directory.channel_name(home) and self.chat.can(home).see
+        if self.chat.platform.connected.is_set() and not can_see_home:
             yield f"deaf: the bot cannot see its home channel {home}; check `home_channel` and permissions"
         if self.outage.problem:
             yield self.outage.problem

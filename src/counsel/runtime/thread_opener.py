@@ -6,7 +6,7 @@ import secrets
 from dataclasses import asdict, dataclass, field
 from typing import Protocol
 
-from counsel.chat.directory import Directory
+from counsel.chat.chats import Chats
 from counsel.core import clock
 from counsel.core.errors import Refused, Unavailable
 from counsel.core.types import Json
@@ -44,7 +44,7 @@ class Purpose(Protocol):
 @dataclass(kw_only=True)
 class ThreadOpener:
     db: Database
-    directory: Directory
+    chat: Chats
     audiences: Audiences
     timers: Timers
     purposes: dict[str, Purpose] = field(default_factory=dict)
@@ -83,18 +83,16 @@ class ThreadOpener:
                     self.purposes[opening.purpose].failed(error, opening.data)
 
     def _made_unheard(self, opening: Opening) -> str | None:
-        """An earlier try may have worked, and only its answer been lost."""
-        for thread_id in self.directory.own_threads(opening.name):
-            chat = self.directory.known(thread_id)
-            is_new = clock.time_of(thread_id) > opening.asked_at - _CLOCKS_DIFFER
-            is_unused = thread_id not in self.db.get(_USED, [])
-            if chat and chat.parent_id in opening.channels and is_new and is_unused:
-                return thread_id
-        return None
+        """Return the id of a thread that an earlier try made, if only the answer to that request was lost."""
+        threads, used = self.chat.threads(opening.channels[0]), self.db.get(_USED, [])
+        made = threads.own_threads(opening.name, opening.asked_at - _CLOCKS_DIFFER)
+        return next((t.id for t in made if t.parent_id in opening.channels and t.id not in used), None)
 
     async def _create(self, opening: Opening, channels: list[str]) -> str:
         try:
-            return await self.directory.open_thread(channels[0], opening.name, opening.first_post)
+            return await self.chat.threads(channels[0]).open_thread(
+                channels[0], opening.name, opening.first_post
+            )
         except Refused:
             if not channels[1:]:
                 raise

@@ -10,9 +10,9 @@ from dataclasses import dataclass, field
 from counsel.core import clock
 from counsel.core.errors import Unavailable
 from counsel.core.types import Json
-from counsel.runtime.events import ClockWentBack, Events
 from counsel.runtime.jobs import Jobs
 from counsel.runtime.plugs import Plugs, TimerHandler
+from counsel.runtime.signals import ClockWentBack, Signals
 from counsel.store.database import Database
 
 # Sleeping goes by the monotonic clock, so a jump of the wall clock is noticed within this time.
@@ -35,7 +35,7 @@ async def wait_for_event(event: asyncio.Event, seconds: float | None) -> None:
 class Timers:
     db: Database
     plugs: Plugs
-    events: Events
+    signals: Signals
     jobs: Jobs
     has_connected: bool = False
     _without_discord: list[str] = field(default_factory=list)
@@ -44,7 +44,10 @@ class Timers:
     _latest_seen: float = float("inf")
 
     def on(self, kind: str, handler: TimerHandler, *, needs_discord: bool = True) -> None:
-        """`handler(key, data)` runs until it has returned once: again after a crash or an error."""
+        """Set the handler for timers of this kind.
+
+        After a crash or an error, `handler(key, data)` is called again, until it has returned once.
+        """
         self.plugs.timers.add(kind, handler)
         if not needs_discord:
             self._without_discord.append(kind)
@@ -83,7 +86,9 @@ class Timers:
             await wait_for_event(self._changed, sleep)
 
     def _earliest(self) -> list[sqlite3.Row]:
-        """Those that are firing and at least one more, of the kinds that have room for another."""
+        """Return the earliest timers of the kinds that may fire one more, with at least one that is not
+        firing yet.
+        """
         kinds = [plug.name for plug in self.plugs.timers] if self.has_connected else self._without_discord
         firing = Counter(kind for kind, _ in self._firing)
         with_room = [kind for kind in kinds if firing[kind] < _MOST_AT_ONCE]
@@ -91,12 +96,14 @@ class Timers:
         return self.db.all(sql, json.dumps(with_room), len(self._firing) + 1)
 
     def _follow_clock(self) -> None:
-        """A timer that was set in what is now the future waits for as long as it was meant to, from now."""
+        """If the clock was set back, make each timer that was set in the future wait its original delay from
+        now.
+        """
         now = clock.now()
         if now < self._latest_seen - _LEAST_JUMP:
             sql = "UPDATE timers SET due_at = due_at - set_at + ?1, set_at = ?1 WHERE set_at > ?1 + ?2"
             if self.db.execute(sql, now, _LEAST_JUMP).rowcount:
-                self.events.emit(ClockWentBack())
+                self.signals.emit(ClockWentBack())
         self._latest_seen = now
 
     async def _fire(self, timer: sqlite3.Row) -> None:

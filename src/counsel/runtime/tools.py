@@ -177,7 +177,7 @@ class ToolTable:
         return self._tools.get(name)
 
     def all(self) -> list[Tool]:
-        """By name, so that the prompt cache holds."""
+        """Return all tools, sorted by name, since a change of order would break the prompt cache."""
         return sorted(self._tools.values(), key=lambda tool: tool.name)
 
     def offered(self) -> list[Tool]:

@@ -51,7 +51,7 @@ class Turn:
     _states: dict[object, Any] = field(default_factory=dict)
 
     def state(self, kind: Callable[[], T]) -> T:
-        """A feature's own record for this turn. The class is its key, and makes it at the first use."""
+        """Return a feature's own record for this turn. The first call makes it by calling `kind`."""
         if kind not in self._states:
             self._states[kind] = kind()
         found: T = self._states[kind]
@@ -80,7 +80,7 @@ class Turn:
         return [entry for entries in self.pending.values() for entry in entries]
 
     def replied(self, chat_id: str, text: str) -> None:
-        """Only the turn's own chat counts."""
+        """Note a reply. It counts as the turn's answer only if it is in the turn's own chat."""
         if chat_id == self.chat_id:
             self.answer = answers.replied(self.answer, text)
 

@@ -3,11 +3,11 @@
 import time
 from dataclasses import dataclass
 
-from counsel.chat.directory import Directory
+from counsel.chat.chats import Chats
 from counsel.core.faults import Fault
 from counsel.core.log import log
 from counsel.core.sessions import Session
-from counsel.runtime.events import Events, HandedOver, TurnEnded, TurnStarted
+from counsel.runtime.signals import HandedOver, Signals, TurnEnded, TurnStarted
 from counsel.runtime.turn import Outcome, Turn
 from counsel.store.database import Database
 from counsel.store.inbox import Entry, Inbox
@@ -19,15 +19,15 @@ class TurnBook:
     db: Database
     inbox: Inbox
     turn_log: TurnLog
-    directory: Directory
-    events: Events
+    chat: Chats
+    signals: Signals
 
     def new_turn(self, session: Session, first: Entry, *, by_terminal: bool = False) -> Turn:
-        """It starts with the first `hand_over`."""
+        """Create a turn. Features hear of it at its first `hand_over`."""
         wake = first.wake
         cause = "terminal" if by_terminal else wake.source.cause
         turn_id = self.turn_log.begin(session, wake.chat_id, cause)
-        kind = self.directory.kind(wake.chat_id)
+        kind = self.chat.kind(wake.chat_id)
         return Turn(turn_id, session, wake.chat_id, kind, wake.source, by_terminal)
 
     def hand_over(self, turn: Turn, message_id: str, entries: list[Entry]) -> list[Entry]:
@@ -39,12 +39,12 @@ class TurnBook:
         turn.wakes += [entry.wake for entry in entries]
         turn.addressed |= any(entry.wake.addressed for entry in entries)
         if is_new:
-            self.events.emit(TurnStarted(turn))
-        self.events.emit(HandedOver(turn, tuple(entries)))
+            self.signals.emit(TurnStarted(turn))
+        self.signals.emit(HandedOver(turn, tuple(entries)))
         return entries
 
     def end(self, turn: Turn, outcome: Outcome, fault: Fault | None = None) -> None:
-        """Its entries are settled or released already."""
+        """Record the end of a turn whose entries have been settled or released."""
         turn.outcome = outcome
         self.turn_log.end(turn.id, f"failed: {fault.kind}" if fault else outcome, turn.cost_usd)
         log(
@@ -57,4 +57,4 @@ class TurnBook:
             outcome=outcome,
             cost=f"{turn.cost_usd:.6f}",
         )
-        self.events.emit(TurnEnded(turn, outcome, fault))
+        self.signals.emit(TurnEnded(turn, outcome, fault))

@@ -10,6 +10,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
+from counsel.chat.retrying import retrying
 from counsel.config.load import Config
 from counsel.core import clock
 from counsel.core.audiences import TEAM
@@ -18,10 +19,9 @@ from counsel.core.log import log
 from counsel.core.sessions import Session, SessionKind
 from counsel.core.types import Hold, Json, Wake
 from counsel.runtime.audiences import Audiences
-from counsel.runtime.delivery import retrying
-from counsel.runtime.events import Events, SortingRecords
 from counsel.runtime.files import DOWNLOADS
 from counsel.runtime.sessions import Sessions
+from counsel.runtime.signals import Signals, SortingRecords
 from counsel.shell import client
 from counsel.store.database import Database
 from counsel.store.inbox import Inbox, State
@@ -40,7 +40,7 @@ class Upgrade:
     inbox: Inbox
     audiences: Audiences
     sessions: Sessions
-    events: Events
+    signals: Signals
     connected: asyncio.Event
     poke: Callable[[], None]
 
@@ -58,7 +58,7 @@ class Upgrade:
         chat_ids = {self.config().agent.home_channel}.union(*transcripts.values())
         for table in ("turns", "inbox"):
             chat_ids.update(row[0] for row in self.db.all(f"SELECT DISTINCT chat_id FROM {table}"))
-        self.events.emit(SortingRecords(chat_ids, are_known=False))
+        self.signals.emit(SortingRecords(chat_ids, are_known=False))
         for chat_id in chat_ids:
             async for attempt in retrying():
                 with attempt:
@@ -68,7 +68,7 @@ class Upgrade:
         with self.db.transaction():
             self._sort_sessions(transcripts.keys() - mixed)
             self._sort_turns_and_wakes()
-            self.events.emit(SortingRecords(chat_ids, are_known=True))
+            self.signals.emit(SortingRecords(chat_ids, are_known=True))
             self.db.put(_UNSORTED, None)
         self.is_due = False
         log("upgrade", f"Sorted {len(chat_ids)} chats into audiences, and put {len(mixed)} transcripts away")
@@ -89,7 +89,9 @@ class Upgrade:
         return found
 
     async def _put_away(self, claude_ids: list[str]) -> None:
-        """Into an archive in the launcher's own folder, with what was downloaded from private chats."""
+        """Move these transcripts, and the downloads from private chats, into an archive in the launcher's own
+        folder.
+        """
         config = self.config()
         sql = "SELECT chat_id, json_extract(value, '$.id') FROM inbox, json_each(wake, '$.attachments')"
         files = [file_id for chat_id, file_id in self.db.all(sql) if self._is_private(chat_id)]

@@ -10,6 +10,7 @@ from counsel.core.log import log
 from counsel.core.pacing import Window
 from counsel.core.types import Hold, Wake
 from counsel.runtime.delivery import Delivery
+from counsel.runtime.order import HoldKind
 from counsel.runtime.plugs import Plugs
 from counsel.runtime.sessions import Sessions
 from counsel.store.database import Database
@@ -59,8 +60,8 @@ class Wakes:
             entry.wake.chat_id, text, key=f"withheld:{entry.wake.chat_id}:{entry.wake.origin}"
         )
 
-    def admit(self, wake: Wake, but: Collection[str] = ()) -> Hold | None:
-        """Why it may not run yet, if it may not. `but` names plugs to pass over."""
+    def admit(self, wake: Wake, but: Collection[HoldKind] = ()) -> Hold | None:
+        """Return why the wake may not run yet, or None. Holds of the kinds in `but` are ignored."""
         for plug in self.plugs.admission:
             if plug.name in but:
                 continue
@@ -105,7 +106,7 @@ class Wakes:
         return None
 
     def _refuse(self, wake: Wake, rule: str, reason: str) -> None:
-        """Keep why, but not what was written."""
+        """Record the reason for dropping the message, but not its text."""
         with self.db.transaction():
             bare = replace(wake, text="", meta={}, attachments=(), addressed=False)
             self.inbox.add(bare, rule, State.DROPPED, reason)
@@ -116,4 +117,4 @@ class Wakes:
 
 def _time_of(wake: Wake) -> float:
     """Catch-up brings hours of messages at once, so a message counts when it was sent."""
-    return clock.time_of(wake.key) if wake.is_message else clock.now()
+    return wake.sent_at or clock.now()

@@ -16,6 +16,7 @@ from counsel.core.errors import CounselError
 from counsel.core.limits import MIB, SHELL_TASKS
 from counsel.core.types import Json
 from counsel.shell import environment, listening, protocol, sandbox, unit
+from counsel.shell.environment import short_links
 from counsel.shell.errors import ShellUnavailable as ShellUnavailable
 
 KILLED = 137  # also the code of a job whose side went away without a word
@@ -79,6 +80,7 @@ def _job(config: Config, action: str, arguments: Json, read: Iterable[Path]) -> 
         "arguments": arguments,
         "cwd": str(config.dirs.workspace),
         "folders": list(map(str, (config.dirs.root, *config.dirs.writable))),
+        "links": short_links(config),
         "landlock": landlock,
     }
 

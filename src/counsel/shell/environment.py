@@ -1,5 +1,6 @@
 """The environment and the settings files that every program on the shell's side starts with."""
 
+import hashlib
 import json
 import os
 import shlex
@@ -78,6 +79,19 @@ def _for_a_private_shell(config: Config, env: dict[str, str]) -> dict[str, str]:
     }
 
 
+def short_links(config: Config) -> dict[str, str]:
+    """Links that a job makes first. A private tmp folder's own path is too long to hold a socket."""
+    return {_tmpdir(config): str(config.dirs.tmp)} if config.audience.is_private else {}
+
+
+def _tmpdir(config: Config) -> str:
+    if not config.audience.is_private:
+        return str(config.dirs.tmp)
+    if config.paths.mode == "system":
+        return "/tmp/own"  # each unit has a /tmp of its own
+    return str(config.paths.sockets / f"tmp-{hashlib.sha256(bytes(config.dirs.tmp)).hexdigest()[:12]}")
+
+
 def uses_sign_in(config: Config) -> bool:
     """Whether Claude Code must bring a credential of its own."""
     return _lacks_a_key(configured_environment(config))
@@ -124,7 +138,7 @@ def configured_environment(config: Config) -> dict[str, str]:
         "HOME": str(dirs.home),
         "PATH": f"{dirs.home}/.local/bin:{_SYSTEM_PATH}",
         "SHELL": "/bin/bash",
-        "TMPDIR": str(dirs.tmp),
+        "TMPDIR": _tmpdir(config),
         "CLAUDE_CODE_TMPDIR": str(dirs.tmp),
         "COUNSEL_AGENT": config.name,
         "GIT_CONFIG_SYSTEM": str(dirs.home / _GIT_SETTINGS),
@@ -140,7 +154,9 @@ def configured_environment(config: Config) -> dict[str, str]:
     }
     if config.paths.mode == "system":
         env |= dict.fromkeys(("USER", "LOGNAME"), shell_user(config.name))
-        env["XDG_RUNTIME_DIR"] = str(unit.runtime_folder(config))
+        env["XDG_RUNTIME_DIR"] = (
+            "/dev/shm" if config.audience.is_private else str(unit.runtime_folder(config))
+        )
     if config.team.timezone:
         env["TZ"] = config.team.timezone
     if ANTHROPIC_KEY in config.secrets:

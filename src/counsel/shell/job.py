@@ -118,6 +118,10 @@ def _enter(job: dict[str, Any]) -> None:
         score.write("500")
     for folder in job["folders"]:
         os.makedirs(folder, 0o700, exist_ok=True)
+    for link, target in job["links"].items():
+        os.makedirs(os.path.dirname(link), 0o700, exist_ok=True)
+        with suppress(FileExistsError):
+            os.symlink(target, link)
     os.chdir(job["cwd"])
     # Under Landlock, Counsel's own files may be out of reach.
     if job["action"].endswith("_transcripts"):

@@ -85,10 +85,9 @@ def private_service(config: Config, teams_unit: str, host_folders: Iterable[Path
     """A template. `config` is that of an audience whose chat is `INSTANCE`.
 
     It begins with the team's unit and the operator's drop-ins, so it has all their restrictions. Then it
-    takes back every folder that they grant.
+    takes back every folder that they grant. It has no folder in /run, which the team's shell could read.
     """
-    dirs, runtime = config.dirs, runtime_folder(config).relative_to("/run")
-    own = sandbox.own_grants(config)
+    dirs, own = config.dirs, sandbox.own_grants(config)
     lines = [
         # systemd mounts nothing below an inaccessible path. Here that folder holds only the shell's own.
         teams_unit.replace("%i", config.name).replace(f" -{dirs.audiences}", ""),
@@ -97,7 +96,6 @@ def private_service(config: Config, teams_unit: str, host_folders: Iterable[Path
         "[Service]",
         *(f"{key}=" for key in ("ExecStartPre", "BindPaths", "ReadWritePaths", "RuntimeDirectory")),
         f"Environment={UNIT_DIGEST}={digest(config)}",
-        f"RuntimeDirectory={runtime}",
         # All of an agent's shells have one user. Each private one has a user namespace of its own, and the
         # kernel lets no process look into another namespace's processes.
         "PrivateUsers=yes",

@@ -107,6 +107,13 @@ class Inbox:
         sql = "SELECT * FROM inbox WHERE created_at >= ? AND instr(wake, ?)"
         return [_entry(row) for row in self._db.all(sql, since, text)]
 
+    def waiting_from(self, source: Source) -> list[Entry]:
+        return list(self._waiting("cause = ?", source.cause))
+
+    def handed_to(self, turn_id: int) -> list[Entry]:
+        sql = "SELECT inbox.* FROM inbox JOIN deliveries ON inbox_id = id WHERE turn_id = ? ORDER BY id"
+        return [_entry(row) for row in self._db.all(sql, turn_id)]
+
     def count(self, state: State) -> int:
         return int(self._db.value("SELECT count(*) FROM inbox WHERE state = ?", state))
 
@@ -188,7 +195,6 @@ def _dump(wake: Wake) -> str:
 
 def _entry(row: sqlite3.Row) -> Entry:
     fields = json.loads(row["wake"])
-    fields.pop("priority", None)  # Counsel 0.1.0 stored it
     fields["source"] = Source.named(fields.pop("cause"))
     fields["points_at"] = tuple(fields.get("points_at", ()))
     for name in ("attachments", "linked_files"):

@@ -20,11 +20,15 @@ class Chunk:
     id: int
     post_id: int
     chat_id: str
-    body: Json  # as Discord takes it
+    body: Json  # as its chat's platform has rendered it, with the text under `content`
     state: Literal["waiting", "sent", "refused"]
     first_tried_at: float | None
     message_id: str | None
     error: str
+
+    @property
+    def text(self) -> str:
+        return str(self.body.get("content") or "")
 
 
 class Outbox:
@@ -49,7 +53,7 @@ class Outbox:
                 *(key, chat_id, turn_id, digest, clock.now()),
             )
             for body in bodies:
-                stored = json.dumps({**body, "nonce": secrets.token_hex(12), "enforce_nonce": True})
+                stored = json.dumps({**body, "nonce": secrets.token_hex(12)})
                 sql = "INSERT INTO outbox (post_id, chat_id, body) VALUES (?, ?, ?) RETURNING id"
                 chunk_id = self._db.value(sql, post_id, chat_id, stored)
             for file in files:
@@ -63,6 +67,10 @@ class Outbox:
     def key_of(self, chunk: Chunk) -> str | None:
         key: str | None = self._db.value("SELECT key FROM posts WHERE id = ?", chunk.post_id)
         return key
+
+    def turn_of(self, chunk: Chunk) -> int | None:
+        turn_id: int | None = self._db.value("SELECT turn_id FROM posts WHERE id = ?", chunk.post_id)
+        return turn_id
 
     def conversation_of(self, chunk: Chunk) -> str | None:
         """That of the turn which posted it."""
@@ -134,11 +142,6 @@ class Outbox:
         with self._db.transaction():
             sql = "UPDATE outbox SET state = 'sent', message_id = ? WHERE id = ?"
             self._db.execute(sql, message_id, chunk.id)
-            self._db.execute("DELETE FROM uploads WHERE outbox_id = ?", chunk.id)
-
-    def drop_files(self, chunk: Chunk, body: Json) -> None:
-        with self._db.transaction():
-            self._db.execute("UPDATE outbox SET body = ? WHERE id = ?", json.dumps(body), chunk.id)
             self._db.execute("DELETE FROM uploads WHERE outbox_id = ?", chunk.id)
 
     def refused(self, chunk: Chunk, error: str) -> None:

@@ -88,7 +88,7 @@ def _as_blocks(content: str | list[Json]) -> list[Json]:
 
 
 def _encoded(block: Json) -> bytes:
-    if block.get("type") == "text":
-        return str(block["text"]).encode(errors="replace")
+    if block.get("type") in ("text", "thinking"):
+        return str(block[block["type"]]).encode(errors="replace")
     content = {key: value for key, value in block.items() if key != "cache_control"}
     return json.dumps(content, sort_keys=True, separators=(",", ":")).encode()

@@ -1,8 +1,10 @@
 """The routes that are not pages: signing in and out, actions, the live feed and the metrics."""
 
 import asyncio
+import base64
 import logging
 from contextlib import suppress
+from urllib.parse import quote
 
 from aiohttp import web
 
@@ -51,6 +53,20 @@ async def sign_out(request: web.Request) -> web.Response:
     response = web.json_response({"goto": "/login"})
     response.del_cookie(COOKIE)
     return response
+
+
+@routes.get("/agents/{name}/files/{id:[0-9]{1,18}}")
+async def attached_file(request: web.Request) -> web.Response:
+    """Always as a download, since a page that an agent wrote must not run in the dashboard's origin."""
+    site, name = request.app[SITE], request.match_info["name"]
+    is_known = name in site.launchers.names()
+    view = await site.launchers.view(name, "file", file_id=request.match_info["id"]) if is_known else {}
+    if not (file := view.get("file")):
+        raise web.HTTPNotFound(text="That file is gone, or its agent is not running.")
+    saved_as = {"Content-Disposition": f"attachment; filename*=UTF-8''{quote(file['name'], safe='')}"}
+    return web.Response(
+        body=base64.b64decode(file["data"]), content_type="application/octet-stream", headers=saved_as
+    )
 
 
 @routes.post("/agents/{name}/{action:[a-z_]{1,40}}")

@@ -3,7 +3,7 @@ import stat
 
 import pytest
 
-from counsel.chat.links import CHAT_PERMISSIONS
+from counsel.chat.discord.links import CHAT_PERMISSIONS
 from counsel.config.load import load_config
 from counsel.ctl.setup.roles import PRESETS
 from counsel.testing import Agent, until

@@ -13,7 +13,6 @@ from pydantic import ValidationError
 from counsel.config.paths import check_name
 from counsel.core.errors import CounselError
 from counsel.core.limits import MIB
-from counsel.core.types import is_snowflake
 from counsel.ctl.backup import layout
 from counsel.ctl.output import byte_counter
 
@@ -33,7 +32,7 @@ def objection(member: tarfile.TarInfo) -> str | None:
         case ("config", _, *_) | ("state", "skills", *_):
             is_in_place = not member.issym()
         case ("state", "agents", _, "audiences", chat_id, "home" | "workspace", *rest):
-            is_in_place = is_snowflake(chat_id) and (bool(rest) or member.isdir())
+            is_in_place = chat_id.isdecimal() and (bool(rest) or member.isdir())
         case ("state", "agents", _, "private", "memories" | "old-transcripts", *rest):
             is_in_place = member.isdir() or (bool(rest) and member.isreg())
         case ("state", "agents", _, "private", name):

@@ -1,6 +1,9 @@
+import base64
 import re
 import signal
 import sys
+import tempfile
+from pathlib import Path
 from typing import NoReturn
 
 import click
@@ -49,6 +52,10 @@ def command(name: str, words: tuple[str, ...], timeout: float | None) -> None:
     for item in follow(name, "ask", text=text):
         if "answer" in item:
             say(item["answer"])
+        elif "file" in item:
+            saved = Path(tempfile.mkdtemp(prefix="counsel-ask-"), Path(item["file"]).name)
+            saved.write_bytes(base64.b64decode(item["data"]))
+            warn(f"The attached file is saved as {saved}")
         else:
             warn(item["notice"])
     signal.setitimer(signal.ITIMER_REAL, 0)

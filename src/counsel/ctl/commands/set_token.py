@@ -16,7 +16,7 @@ def command(name: str, file: str | None, new_bot: bool, now: bool) -> None:
 
     Discord is asked first whose token it is.
     """
-    from counsel.chat.links import permissions_for
+    from counsel.chat.discord.links import permissions_for
     from counsel.config.credentials import DISCORD_TOKEN
     from counsel.config.load import load_config
     from counsel.ctl import host

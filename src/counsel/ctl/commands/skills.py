@@ -26,7 +26,7 @@ def command(context: click.Context, as_json: bool) -> None:
 def list_(as_json: bool) -> None:
     """List the skills, and the proposals that wait for an answer."""
     from counsel.ctl import team_skills
-    from counsel.features.skills.library import Library
+    from counsel.features.team.skills.library import Library
 
     library = Library(Paths.find())
     installed = list(filter(None, map(library.describe, library.skills())))
@@ -54,8 +54,8 @@ def list_(as_json: bool) -> None:
 def show(what: str, agent: str | None, number: int | None, as_diff: bool) -> None:
     """Print a skill's files, or all that a proposal would change."""
     from counsel.ctl import team_skills
-    from counsel.features.skills import contents
-    from counsel.features.skills.library import Library
+    from counsel.features.team.skills import contents
+    from counsel.features.team.skills.library import Library
 
     if proposed := [proposal for proposal in team_skills.proposals() if proposal["id"] == what]:
         say(proposed[0]["diff"])
@@ -76,7 +76,7 @@ def show(what: str, agent: str | None, number: int | None, as_diff: bool) -> Non
 def log(name: str, agent: str | None) -> None:
     """List a skill's versions, with where each came from and who approved it."""
     from counsel.ctl import team_skills
-    from counsel.features.skills.library import Library
+    from counsel.features.team.skills.library import Library
 
     library = Library(Paths.find())
     skill = team_skills.find_skill(library, name, agent)
@@ -100,8 +100,8 @@ def install(source: str, agent: str | None, commit: str | None, path: str) -> No
     """
     from counsel.ctl import skill_sources, team_skills
     from counsel.ctl.team_memory import person
-    from counsel.features.skills import contents
-    from counsel.features.skills.library import Skill
+    from counsel.features.team.skills import contents
+    from counsel.features.team.skills.library import Skill
 
     agent, library = team_skills.known_agent(agent), team_skills.library_to_change()
     found = skill_sources.read(source, commit, path)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import closing
 
-from counsel.chat import links
+from counsel.chat.discord import links
 from counsel.config.credentials import DISCORD_TOKEN
 from counsel.config.load import Config
 from counsel.core.errors import ConfigError, CounselError, Refused

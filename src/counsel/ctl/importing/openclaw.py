@@ -7,7 +7,7 @@ from counsel.config.yamlfile import texts_in
 from counsel.core.types import Json
 from counsel.ctl.importing.plan import AgentPlan, Plan, as_id, as_ids, dig, listing, mapping
 from counsel.ctl.importing.source import LARGEST_NOTE, SECRET_NAME, Source
-from counsel.features.memory import layout
+from counsel.features.team.memory import layout
 
 _SETTINGS = "openclaw.json"
 _PERSONA = ("SOUL.md", "IDENTITY.md", "AGENTS.md", "TOOLS.md")

@@ -8,8 +8,8 @@ from typing import Any
 
 from counsel.config.values import parse_id
 from counsel.core.types import Json
-from counsel.features.skills.contents import Files
-from counsel.features.skills.library import Skill
+from counsel.features.team.skills.contents import Files
+from counsel.features.team.skills.library import Skill
 
 
 @dataclass

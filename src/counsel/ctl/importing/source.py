@@ -18,8 +18,8 @@ from counsel.core.limits import CONFIG_BYTES, MIB
 from counsel.core.types import Json
 from counsel.ctl import skill_sources
 from counsel.ctl.importing.plan import Plan
-from counsel.features.skills import contents
-from counsel.features.skills.library import Skill
+from counsel.features.team.skills import contents
+from counsel.features.team.skills.library import Skill
 
 LARGEST_NOTE = 8 * MIB
 SECRET_NAME = re.compile(r"TOKEN|KEY|SECRET|PASSWORD|AUTHORIZATION", re.IGNORECASE)

@@ -20,10 +20,10 @@ from counsel.ctl.importing.plan import AgentPlan, Plan
 from counsel.ctl.setup import applying, secrets
 from counsel.ctl.setup.drafts import Draft, removed_file
 from counsel.ctl.setup.options import server_id
-from counsel.features.memory import entries, layout
-from counsel.features.skills import contents
-from counsel.features.skills.contents import Files
-from counsel.features.skills.library import Library, Skill
+from counsel.features.team.memory import entries, layout
+from counsel.features.team.skills import contents
+from counsel.features.team.skills.contents import Files
+from counsel.features.team.skills.library import Library, Skill
 
 _ON_A_SERVER = ("home_channel", "approvals_channel")
 

@@ -4,7 +4,7 @@ import shlex
 from dataclasses import replace
 
 from counsel.agent.checks import checked_config
-from counsel.chat import links
+from counsel.chat.discord import links
 from counsel.config.credentials import ANTHROPIC_KEY, DISCORD_TOKEN
 from counsel.config.load import Config, read_persona
 from counsel.config.paths import Paths, check_name

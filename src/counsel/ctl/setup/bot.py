@@ -7,7 +7,7 @@ from functools import reduce
 from operator import or_
 from typing import Any
 
-from counsel.chat.rest import BadToken, Rest
+from counsel.chat.discord.rest import BadToken, Rest
 from counsel.config.paths import Paths
 from counsel.config.schema import Endpoints
 from counsel.config.values import parse_id

@@ -3,7 +3,7 @@
 from contextlib import suppress
 from dataclasses import dataclass
 
-from counsel.chat.links import CHAT_PERMISSIONS
+from counsel.chat.discord.links import CHAT_PERMISSIONS
 from counsel.config.values import parse_id
 from counsel.core.errors import CounselError, Refused
 from counsel.ctl.output import say

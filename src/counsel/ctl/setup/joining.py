@@ -1,6 +1,6 @@
 """From a pasted token to a bot on the team's server."""
 
-from counsel.chat import links
+from counsel.chat.discord import links
 from counsel.config.paths import Paths
 from counsel.core.errors import ConfigError, CounselError
 from counsel.ctl.output import say

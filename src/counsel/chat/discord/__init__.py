@@ -1,0 +1,1 @@
+"""The adapter for Discord. `adapter.py` puts its parts together."""

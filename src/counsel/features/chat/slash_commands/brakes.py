@@ -1,0 +1,188 @@
+"""Stopping a turn, pausing an agent and halting the team. A pause and a halt outlive a restart."""
+
+from typing import Annotated
+
+from counsel.chat.interaction import Interaction
+from counsel.control.records import FeatureStatus
+from counsel.core import clock
+from counsel.core.components import Button, rows
+from counsel.core.errors import CounselError
+from counsel.core.log import log
+from counsel.core.types import Hold, Json, Wake
+from counsel.runtime.background_work import WorkStopped
+from counsel.runtime.board import Board, BoardChanged
+from counsel.runtime.conversation import Conversation
+from counsel.runtime.interactions import Who
+from counsel.runtime.order import HoldKind
+from counsel.runtime.runtime import Runtime
+from counsel.store.inbox import State
+
+_RESTART_HOLD_SECONDS = 15.0
+_RESUME_AGENT = rows(Button("Resume", "resume:agent", "primary"))
+_RESUME_TEAM = rows(Button("Resume the team", "resume:all", "primary"))
+
+
+class Brakes:
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self._board = Board(runtime.config.paths)
+        self._pause: Json | None = runtime.db.get("paused")
+        self._restarts_until = 0.0
+        plugs = runtime.plugs
+        plugs.admission.add(HoldKind.RESTART, self._restart_hold)
+        plugs.admission.add(HoldKind.PAUSE, self._hold)
+        plugs.services.add("board", lambda: self._board.listen(runtime.config.name, self._look_at_board))
+        runtime.interactions.component("resume", self.resume, who=Who.OWNER)
+        runtime.interactions.component("stop", self._stop_clicked, who=Who.LISTED)
+        plugs.status.add("brakes", self._status)
+        plugs.control.add("halt", self._halt)
+        plugs.control.add("resume_team", self._board.resume)
+        plugs.control.add("unpause", self._unpause)
+        plugs.control.add("pause", self._pause_by)
+        plugs.control.add("stop", self._stop_by)
+        plugs.control.add("hold_for_restart", self._hold_for_restart)
+
+    def _status(self) -> FeatureStatus:
+        return {"paused": self._pause is not None, "halted": self._board.halted() is not None}
+
+    async def stop(
+        self,
+        interaction: Interaction,
+        all_: Annotated[bool, "Halt the whole team until it is resumed"] = False,
+        everything: Annotated[bool, "Stop this agent's work in every chat"] = False,
+    ) -> None:
+        runtime, chat_id = self._runtime, interaction.chat_id
+        is_owner = interaction.user_id in runtime.config.team.owners
+        if (all_ or everything) and not is_owner:
+            raise CounselError(f"Only an owner can {'halt the team' if all_ else 'stop other chats'}.")
+        if all_:
+            self._halt(interaction.user_name)
+            text = "Halted every agent on this host. Messages are kept until the team is resumed."
+            await interaction.reply(text, components=_RESUME_TEAM)
+            return
+        reason, here = f"stopped by {interaction.user_name}", runtime.sessions.for_chat(chat_id)
+        busy = [conversation for conversation in runtime.conversations.values() if conversation.is_busy]
+        stopped = [c for c in busy if everything or c.session == here or c.session.chat_id == chat_id]
+        for conversation in stopped:
+            cut_off(runtime, conversation, reason, interaction.user_id)
+        # Between two tries at a failing turn, nothing runs, and its messages wait.
+        waiting = (
+            runtime.inbox.in_state(State.WAITING) if everything else [*runtime.inbox.waiting_in(chat_id)]
+        )
+        between_tries = [entry for entry in waiting if entry.deliveries]
+        runtime.inbox.drop(between_tries, reason)
+        _tell_others(runtime, [entry.wake for entry in between_tries], reason, interaction.user_id)
+        runtime.outage.reconsider()
+        runtime.poke()
+        text = "Stopped." if stopped or between_tries else "Nothing was running."
+        if is_owner and len(busy) > len(stopped):
+            text += f" Other chats are at work; `/{runtime.config.name} stop everything:True` stops them."
+        if left := len(waiting) - len(between_tries):
+            text += f" Messages still waiting: {left}."
+        await interaction.reply(text)
+
+    async def pause(self, interaction: Interaction) -> None:
+        runtime = self._runtime
+        self._set_pause(self._pause or {"by": interaction.user_name, "at": clock.now()})
+        text = "Paused. Messages are kept until I am resumed."
+        if any(conversation.turn for conversation in runtime.conversations.values()):
+            text += (
+                f" The running turn waits too, after its current step; `/{runtime.config.name} stop` ends it."
+            )
+        await interaction.reply(text, components=_RESUME_AGENT)
+
+    async def resume(
+        self, interaction: Interaction, all_: Annotated[bool, "End the halt, and not the pause"] = False
+    ) -> None:
+        # Typed at an agent that has no pause of its own, it can only mean the halt.
+        can_only_mean_team = interaction.subcommand and not self._pause and self._board.halted()
+        self._runtime.outage.try_now()
+        if can_only_mean_team or all_ or interaction.argument == "all":
+            text = "The team is resumed." if self._board.resume() else "The team was not halted."
+        else:
+            text = "Resumed." if self._unpause() else "I was not paused."
+        if hold := self._hold():
+            await interaction.reply(f"{text} But {hold.reason}.", components=hold.components)
+        elif interaction.message_id:
+            await interaction.update(f"{interaction.message_text}\n{text}")
+        else:
+            await interaction.reply(text)
+
+    async def _stop_clicked(self, click: Interaction) -> None:
+        """The button `stop:TURN` ends that turn and no later one."""
+        conversations = self._runtime.conversations.values()
+        running = next((c for c in conversations if c.turn and str(c.turn.id) == click.argument), None)
+        if running is None:
+            raise CounselError("That turn has ended already.")
+        cut_off(self._runtime, running, f"stopped by {click.user_name}", click.user_id)
+        await click.reply("Stopped.")
+
+    def _hold(self, _wake: Wake | None = None) -> Hold | None:
+        if halt := self._board.halted():
+            notice = f"The team was halted by {halt['by']}. Messages are kept until an owner resumes it."
+            return Hold("the team is halted", notice, f"halt:{halt['at']}", components=_RESUME_TEAM)
+        if pause := self._pause:
+            notice = f"I was paused by {pause['by']}. Messages are kept until an owner resumes me."
+            return Hold("the agent is paused", notice, f"pause:{pause['at']}", components=_RESUME_AGENT)
+        return None
+
+    def _hold_for_restart(self) -> bool:
+        """No turn starts for a few seconds. True if one is still running."""
+        self._restarts_until = clock.now() + _RESTART_HOLD_SECONDS
+        return any(conversation.turn for conversation in self._runtime.conversations.values())
+
+    def _restart_hold(self, _wake: Wake) -> Hold | None:
+        if 0 < self._restarts_until - clock.now() <= _RESTART_HOLD_SECONDS:
+            return Hold("the agent is about to restart", until=self._restarts_until)
+        return None
+
+    def _halt(self, by: str) -> None:
+        self._board.halt(by)
+        log("halt", f"{by} halted the team")
+        self._look_at_board()
+
+    def _pause_by(self, by: str) -> None:
+        self._set_pause(self._pause or {"by": by, "at": clock.now()})
+
+    def _stop_by(self, by: str) -> bool:
+        """End the work of every conversation. False if none was running."""
+        busy = [conversation for conversation in self._runtime.conversations.values() if conversation.is_busy]
+        for conversation in busy:
+            cut_off(self._runtime, conversation, f"stopped by {by}")
+        return bool(busy)
+
+    def _unpause(self) -> bool:
+        was_paused = self._pause is not None
+        self._set_pause(None)
+        self._runtime.outage.try_now()
+        return was_paused
+
+    def _set_pause(self, pause: Json | None) -> None:
+        self._pause = pause
+        self._runtime.db.put("paused", pause)
+        self._runtime.signals.emit(BoardChanged())
+        self._runtime.poke()
+
+    def _look_at_board(self) -> None:
+        runtime = self._runtime
+        if halt := self._board.halted():
+            for conversation in list(runtime.conversations.values()):
+                cut_off(runtime, conversation, f"the team was halted by {halt['by']}")
+        runtime.signals.emit(BoardChanged())
+        runtime.poke()
+
+
+def cut_off(runtime: Runtime, conversation: Conversation, reason: str, by: str | None = None) -> None:
+    """Anyone else who waits for the turn's answer is told why none comes."""
+    turn = conversation.turn
+    runtime.signals.emit(WorkStopped(frozenset(conversation.background.chats), reason))
+    if conversation.stop(reason):
+        note = f"Your last turn was cut off ({reason}). Do not take it up again unless asked."
+        runtime.notes.add(note, conversation.key)
+    if turn:
+        _tell_others(runtime, turn.wakes, reason, by)
+
+
+def _tell_others(runtime: Runtime, wakes: list[Wake], reason: str, by: str | None) -> None:
+    for chat_id in {wake.chat_id for wake in wakes if wake.addressed and (by is None or wake.user_id != by)}:
+        runtime.delivery.notice(chat_id, f"I did not finish this: {reason}.")

@@ -1,0 +1,1 @@
+"""Counting, capping and lowering what the model costs."""

@@ -1,0 +1,1 @@
+"""The launcher's side of `counselctl` and the dashboard, and routine upkeep."""

@@ -1,0 +1,1 @@
+"""What Claude may run and reach: approvals, the network, hooks and tools."""

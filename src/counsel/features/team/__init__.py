@@ -1,0 +1,1 @@
+"""How agents work together: hand-offs, tasks, memory, skills and repositories."""

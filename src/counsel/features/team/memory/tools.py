@@ -1,0 +1,127 @@
+"""The agent's tools for memory. A private chat reads the team's and writes its own."""
+
+import asyncio
+from contextlib import suppress
+from typing import TYPE_CHECKING, Literal
+
+from counsel.core import clock
+from counsel.core.audiences import TEAM, Audience
+from counsel.core.envelope import escape
+from counsel.core.errors import CounselError
+from counsel.features.team.memory import layout, showing, tasks
+from counsel.features.team.memory.conversations import Conversations
+from counsel.features.team.memory.entries import Entry, checked_text
+from counsel.features.team.memory.index import Hit
+from counsel.features.team.memory.service import EntryWritten, Service
+from counsel.features.team.memory.store import Author, Memory
+from counsel.runtime.tools import Caller
+
+if TYPE_CHECKING:
+    from counsel.runtime.runtime import Runtime
+
+MOST_TASKS = 100  # of one conversation
+
+
+class MemoryTools:
+    def __init__(self, runtime: "Runtime", service: Service, conversations: Conversations) -> None:
+        self._conversations = conversations
+        self._runtime = runtime
+        self._service = service
+        self._name = runtime.config.name
+
+    async def remember(
+        self, caller: Caller, text: str, scope: Literal["note", "self", "shared"] = "note"
+    ) -> str:
+        """Store one entry. note: what you are doing. self: a lesson about your work. shared: a team fact."""
+        audience = TEAM if scope == "shared" else caller.audience
+        self._runtime.sharing.require(caller, audience, "put this in the team's memory", checked_text(text))
+        return f"Remembered as {await self._store(caller, audience, text, scope)}."
+
+    async def recall(self, caller: Caller, query: str) -> str:
+        """Search your memory, the team's, and your past conversations."""
+        parts = []
+        for audience, memory in reversed(self._service.readable_by(caller.audience).items()):
+            hits = await asyncio.to_thread(_recall, memory, query, is_private=audience.is_private)
+            parts.append("Of this chat alone:\n" * bool(hits and audience.is_private) + showing.entries(hits))
+        try:
+            parts.append(showing.messages(await self._conversations.search(query, caller)))
+        except CounselError as error:
+            parts.append(f"Past conversations were not searched. {error}")
+        return escape("\n\n".join(filter(None, parts))) or "Nothing found."
+
+    async def correct_memory(self, caller: Caller, id: str, text: str) -> str:
+        """Replace the text of one memory entry, shared or your own. `recall` shows ids."""
+        audience, old = await self._find(caller, id)
+        self._runtime.sharing.require(
+            caller, audience, f"make this the text of the team's entry {old.id}", text
+        )
+        correct, author = self._service.of(audience).correct, self._author(caller)
+        hit = await self._service.write(correct, author, id, text, only_of=self._name)
+        self._tell(caller, audience, hit.file, hit.id, hit.text)
+        return f"Corrected {hit.id}."
+
+    async def forget(self, caller: Caller, id: str) -> str:
+        """Remove one memory entry, shared or your own. `recall` shows ids. It stays in git's history."""
+        audience, old = await self._find(caller, id)
+        self._runtime.sharing.require(caller, audience, "remove this from the team's memory", old.text)
+        await self._remove(caller, audience, id, "Forget")
+        return f"Forgot {id}."
+
+    async def pending_tasks(self, caller: Caller, add: str | None = None, done: str | None = None) -> str:
+        """List this chat's open tasks, which outlast a session. add: a new task. done: the id of one."""
+        held_by = {task.id: audience for audience, task in await self._tasks(caller)}
+        if done and done not in held_by:
+            raise CounselError(f"No pending task has the id {done[:40]!r}. List them with no arguments.")
+        if add and not done and len(held_by) >= MOST_TASKS:
+            raise CounselError(f"You have {MOST_TASKS} pending tasks. Finish or merge some first.")
+        if add:
+            await self._store(caller, caller.audience, checked_text(add) + tasks.ending_for(caller), "task")
+        if done:
+            await self._remove(caller, held_by[done], done, "Finish")
+        lines = (f"- {task.id}: {task.text}" for _, task in await self._tasks(caller))
+        return escape("\n".join(lines)) or "No pending tasks."
+
+    async def _tasks(self, caller: Caller) -> list[tuple[Audience, Entry]]:
+        runtime, found = self._runtime, []
+        for audience, memory in self._service.readable_by(caller.audience).items():
+            entries = await asyncio.to_thread(memory.entries, layout.tasks(self._name))
+            if not caller.is_operator:
+                entries = tasks.of_session(runtime, runtime.sessions.for_chat(caller.chat_id), entries)
+            found += [(audience, entry) for entry in entries]
+        return found
+
+    async def _find(self, caller: Caller, id_: str) -> tuple[Audience, Hit]:
+        for audience, memory in reversed(self._service.readable_by(caller.audience).items()):
+            for hit in await asyncio.to_thread(memory.index.find, id_):
+                return audience, hit
+        raise CounselError(f"No entry has the id {id_[:40]!r}. A search shows each entry's id.")
+
+    async def _store(self, caller: Caller, audience: Audience, text: str, scope: layout.Scope) -> str:
+        entry = await self._service.write(
+            self._service.of(audience).remember, self._author(caller), text, scope
+        )
+        self._tell(caller, audience, layout.file_for(scope, self._name, clock.now()), entry.id, entry.text)
+        return entry.id
+
+    async def _remove(self, caller: Caller, audience: Audience, id_: str, verb: str) -> None:
+        forget, author = self._service.of(audience).forget, self._author(caller)
+        author = author if audience == caller.audience else Author(self._name)
+        hit = await self._service.write(forget, author, id_, only_of=self._name, verb=verb)
+        self._tell(caller, audience, hit.file, hit.id, None)
+
+    def _tell(self, caller: Caller, audience: Audience, file: str, id_: str, text: str | None) -> None:
+        self._runtime.signals.emit(EntryWritten(caller.turn, caller.session.key, audience, file, id_, text))
+
+    def _author(self, caller: Caller) -> Author:
+        for wake in reversed(caller.turn.wakes if caller.turn else ()):
+            if wake.message_id:
+                return Author(self._name, self._runtime.chat.link(wake.chat_id, wake.message_id))
+        return Author(self._name)
+
+
+def _recall(memory: Memory, query: str, *, is_private: bool) -> list[Hit]:
+    """No indexer follows a private memory, so each search brings it a step closer to having its vectors."""
+    if is_private:
+        with suppress(CounselError):
+            memory.index.embed_some()
+    return memory.recall(query)

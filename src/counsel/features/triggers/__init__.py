@@ -1,0 +1,1 @@
+"""What wakes an agent besides a message: schedules, and events from outside."""

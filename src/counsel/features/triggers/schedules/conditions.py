@@ -1,0 +1,91 @@
+"""A schedule's `if`: a command in the shell's sandbox that decides whether the model is needed."""
+
+import asyncio
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+
+from counsel.claude.stream import PermissionRequest
+from counsel.config.load import Config
+from counsel.core.durations import format_duration
+from counsel.core.envelope import shorten
+from counsel.core.errors import CounselError
+from counsel.core.sessions import Session
+from counsel.features.triggers.schedules import bash_rules
+from counsel.runtime.callbacks import check_permission
+from counsel.runtime.commands import run_command
+from counsel.runtime.runtime import Runtime
+from counsel.runtime.tools import Caller
+from counsel.runtime.turn import CallSite
+
+LONGEST_COMMAND = 2000
+LONGEST_OUTPUT = 8000
+
+
+@dataclass(frozen=True)
+class Verdict:
+    is_met: bool = False
+    output: str = ""
+    fault: str = ""  # why the command gave no answer
+
+
+def judge(code: int, stdout: str, stderr: str) -> Verdict:
+    """As with grep and test, 1 means no. A script that crashes often exits 1 too, but it complains."""
+    if code == 0:
+        cut = f"\n[Only the first {LONGEST_OUTPUT} characters are shown.]" * (len(stdout) > LONGEST_OUTPUT)
+        return Verdict(is_met=True, output=stdout[:LONGEST_OUTPUT].strip() + cut)
+    if code == 1 and not stderr.strip():
+        return Verdict()
+    complaint = shorten(stderr.strip().rpartition("\n")[2].replace("`", "'"), 300)
+    return Verdict(fault=f"exited with {code}" + (f": `{complaint}`" if complaint else ""))
+
+
+async def approve(runtime: Runtime, caller: Caller, command: str) -> bool:
+    """Returns whether a person stands behind the command. Raises if it may not run."""
+    if not command.strip() or len(command) > LONGEST_COMMAND or not _is_text(command):
+        raise CounselError(f"Give `if` a shell command of at most {LONGEST_COMMAND} characters.")
+    if runtime.redactor.mask(command) != command:
+        raise CounselError("`if` holds a secret, which would be stored. Name its variable instead.")
+    permission = _permission(runtime.config, command)
+    if permission == "deny":
+        raise CounselError("This agent's permissions.deny refuses that `if` command.")
+    if caller.is_operator or permission == "allow":
+        return caller.is_operator
+    turn = caller.turn
+    site = CallSite(caller.session, caller.chat_id, turn, bool(turn and turn.addressed), ask_rules=("Bash",))
+    call = {"command": command, "description": "Run this unattended, each time a schedule falls due"}
+    decision = await check_permission(runtime.plugs, site, PermissionRequest("Bash", call))
+    if decision is None or not decision.allow:
+        why = decision.message if decision else "Nobody can give one here."
+        raise CounselError(f"No schedule was made, since its `if` command needs an approval. {why}")
+    return True
+
+
+async def run(runtime: Runtime, session: Session, command: str, *, is_approved: bool) -> Verdict:
+    config = runtime.config
+    permission = _permission(config, command)  # the rules may have changed since it was made
+    if permission == "deny":
+        return Verdict(fault="is refused by permissions.deny")
+    if permission == "ask" and not is_approved:
+        return Verdict(fault="now needs an approval; create the schedule again")
+    try:
+        async with asyncio.timeout(config.agent.schedule_if_timeout):
+            finished = await run_command(runtime, session, ["/bin/bash", "-c", command], 8 * LONGEST_OUTPUT)
+    except TimeoutError:
+        limit = format_duration(config.agent.schedule_if_timeout)
+        return Verdict(fault=f"was stopped after {limit} (`schedule_if_timeout`)")
+    except CounselError as error:
+        return Verdict(fault=f"could not be started: {str(error).rstrip('.')}")
+    streams = (finished.stdout, finished.stderr)
+    return judge(finished.code, *(runtime.redactor.mask(text.decode(errors="replace")) for text in streams))
+
+
+def _permission(config: Config, command: str) -> str:
+    permission = bash_rules.judge(command, config.agent.permissions)
+    # An operator's hook may be there to guard Bash. It cannot see this command, so a person must.
+    matchers = [group.matcher or "*" for group in config.agent.hooks.commands.get("PreToolUse", ())]
+    is_guarded = any("Bash" in matcher or fnmatchcase("Bash", matcher.lstrip(".")) for matcher in matchers)
+    return "ask" if permission == "allow" and is_guarded else permission
+
+
+def _is_text(command: str) -> bool:
+    return "\0" not in command and command.encode(errors="replace").decode() == command

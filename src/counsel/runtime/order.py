@@ -1,0 +1,70 @@
+"""The order in which the plugs of each point run. A plug that is not listed here cannot be added."""
+
+from collections.abc import Sequence
+from enum import StrEnum
+
+
+class HoldKind(StrEnum):
+    """The admission checks, in order. The first one that holds a wake gives the reason that people see."""
+
+    STOPPING = "stopping"
+    CATCH_UP = "catch-up"
+    UPGRADE = "upgrade"
+    AUDIENCE = "audience"  # the checks below may rely on the wake having the right session
+    NEW_THREAD = "new thread"
+    RESTART = "restart"
+    PAUSE = "pause and halt"
+    TAKEOVER = "takeover"
+    OUTAGE = "outage"
+    BUDGET = "budget"
+    HANDOFF_PARTS = "hand-off parts"
+    BOT_TURNS = "bot turns"
+    EVENT_TURNS = "event turns"
+    NO_PLACE = "pool"  # last, so that nobody is told to wait for a place when something else holds them
+
+
+ORDER: dict[str, Sequence[str]] = {
+    "routers": ("approvals", "task talk", "task answer", "pairing", "hand-off parts", "watch"),
+    "wake_filters": (
+        "approvals",  # first, since a typed answer to a request is not a new message for the model
+        *("task outcome", "task opening", "task cancellation"),
+        *("hand-off parts", "watch", "voice"),
+    ),
+    "preparers": (
+        "linked messages",  # first, since the others also read the files of linked messages
+        *("voice", "pastes", "photos"),
+    ),
+    "admission": tuple(HoldKind),
+    # This is also the order of the paragraphs in the system prompt.
+    "session_setup": (
+        *("workspace instructions", "memory", "budget", "machine", "network", "approvals"),
+        *("model", "job model"),
+        *("own hooks", "mcp servers", "skills", "to-do list", "registry", "schedules", "teammates"),
+        *("trimming", "cache lifetime"),
+        "fallback model",  # after every plug that chooses a model
+        "event powers",  # last, for security: no other plug may widen what a report-only session can do
+    ),
+    "presenters": ("hand-off parts", "task talk", "events"),
+    "context": (
+        "memory news",  # first, so that a fact written while a session starts is told twice rather than never
+        *("private chat", "reflection", "session-start", "last exchanges"),
+        *("checkouts", "workspace instructions", "task", "thread starter", "overheard", "photos"),
+    ),
+    "permission_checks": (
+        "event powers",  # first, for security: it is stricter than the agent's own rules
+        "approvals",
+    ),
+    "text_filters": (
+        "tables",
+        "event powers",  # before `mentions`, which would turn a teammate's name into a hand-off
+        *("mentions", "task mention"),
+    ),
+    "claude_hook(PreToolUse)": ("event powers", "moved to a thread", "shared checkout", "effects"),
+    "claude_hook(PostToolUse)": (
+        *("effects", "diminishing-returns", "note-due", "checkouts", "network", "private chat"),
+    ),
+    "claude_hook(PostToolUseFailure)": ("effects", "diminishing-returns", "network", "private chat"),
+    "claude_hook(PreCompact)": ("pre-compact",),
+    "claude_hook(SessionStart)": ("post-compact", "checkouts", "private chat"),
+    "claude_hook(Stop)": ("stop-check", "reflection"),
+}
