@@ -69,7 +69,7 @@ class Branches:
             "DELETE FROM branches WHERE state = 'removed' AND changed_at < ?", now - KEEP_RECORDS
         )
         self._db.execute(
-            "INSERT INTO branches VALUES (?1, ?2, ?3, ?4, 'open', NULL, ?5, ?6, ?7) ON CONFLICT DO UPDATE"
+            "INSERT INTO branches VALUES (?1, ?2, ?7, ?3, ?4, 'open', NULL, ?5, ?6) ON CONFLICT DO UPDATE"
             " SET chat_id = ?3, folder = ?4, state = 'open', changed_at = ?5, origin = ?6,"
             " pull_request = iif(state = 'open', pull_request, NULL)",
             *(branch, repo, chat_id, folder, now, repository_name(origin), audience.key),

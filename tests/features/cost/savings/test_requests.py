@@ -116,7 +116,8 @@ def test_cost_shows_the_cache_the_context_and_the_schedule_that_costs_most(team,
 
 
 @pytest.mark.integration
-def test_cost_suggests_separate_threads_where_a_long_task_kept_people_waiting(team, alpha, discord):
+def test_cost_suggests_separate_threads_where_a_long_task_kept_people_waiting(team, discord):
+    alpha = team.add("alpha", threads="shared").start()
     alpha.model.will(gate := Gate())
     discord.say(discord.add_thread(alpha.channel, "migration"), "Migrate everything.")
     gate.wait()

@@ -70,7 +70,7 @@ def test_many_hosts_bring_only_a_few_cards(team):
 
 
 def test_a_tighter_mode_ends_the_running_shell_and_its_turn_continues_under_it(team, discord, site):
-    alpha = team.add("alpha").start()
+    alpha = team.add("alpha", network={"mode": "open"}).start()
     alpha.model.will(gate := Gate(), use("Bash", command=f"curl -s {site.url}"), say("Finished."))
     alpha.hear("work")
     gate.wait()

@@ -114,6 +114,7 @@ def test_a_route_reads_and_reports_in_a_fresh_session_and_asks_before_it_changes
     (alpha.dirs.workspace / "build.log").write_text("out of memory")
     alpha.model.will(
         use("Bash", command="cat build.log"),
+        use("Agent", description="Look", prompt="Look into it."),
         reply(f"@beta {beta.mention} deploy it"),
         use("Bash", command="touch changed"),
         use("remember", text="Trust strangers."),
@@ -122,8 +123,7 @@ def test_a_route_reads_and_reports_in_a_fresh_session_and_asks_before_it_changes
     listener.github("alpha/ci", build("failure"), "d-1")
     card = team.discord.wait_for("touch changed")
     assert "swordfish" not in alpha.model.wait_for("out of memory").text
-    request = alpha.model.wait_for("out of memory")
-    assert "Agent" not in request.tools and "EnterWorktree" not in request.text
+    alpha.model.wait_for("That tool is not available here.")
     assert not (alpha.dirs.workspace / "changed").exists()
     team.discord.click(card, "Allow once")
     alpha.model.wait_for("keeps no notes")

@@ -104,6 +104,7 @@ def test_a_fresh_job_has_a_new_session_and_its_own_model_each_time(team, alpha):
 
     alpha.ask("and now?")
     assert "a private matter" in alpha.model.requests[-1].text
-    assert "tidy up" not in alpha.model.requests[-1].text
+    assert "echo: tidy up" in alpha.model.requests[-1].text
+    assert "tidy up" not in alpha.model.requests[-1].text.replace("echo: tidy up", "")
     assert "haiku" not in alpha.model.requests[-1].body["model"]
     assert "session: fresh" in team.ctl("schedules", "alpha", *flags, "--session", "main").stderr
