@@ -37,7 +37,7 @@ print(json.dumps([statistics.median(times) * 1000 for _, _, times in ways]))
 def added_milliseconds() -> float:
     """At the median."""
     with tempfile.TemporaryDirectory() as folder, Team(Path(folder), forked=False) as team:
-        agent = team.add("alpha").start()
+        agent = team.add("alpha", network={"mode": "open"}).start()  # no other mode has a direct way
         (agent.dirs.workspace / "client.py").write_text(_CLIENT)
         command = f"{sys.executable} client.py {team.model.url('alpha')} $ANTHROPIC_BASE_URL"
         agent.model.will(use("Bash", command=command), say("Done."))
