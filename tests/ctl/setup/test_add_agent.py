@@ -186,3 +186,12 @@ def test_a_removed_agent_keeps_its_data_and_comes_back_until_it_is_purged(team, 
     assert ctl("remove-agent", "beta")[0] == ctl("remove-agent", "beta", "--purge", "--yes")[0] == 0
     assert not [*team.paths.config.rglob("beta*"), *team.paths.state.rglob("beta*")]
     assert until(alpha.status)["name"] == "alpha"
+
+
+def test_the_choice_for_the_owners_dms_is_written_as_team_chats(team, discord, bare, ctl):
+    assert ctl("setup", *bare, "--key-file", "-", stdin=KEY)[0] == 0
+    for name, choice, expected in (("alpha", "team", [discord.owner]), ("beta", "private", [])):
+        discord.add_channel(name)
+        code, said = ctl("add-agent", name, "--owner-dms", choice, stdin=discord.add_bot(name).token)
+        assert code == 0, said
+        assert list(load_config(team.paths, name).team.team_chats) == expected
