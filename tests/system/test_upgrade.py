@@ -23,6 +23,7 @@ def test_a_working_team_upgrades_with_apt_alone_and_its_backup_restores(
         site.run("counselctl backup --secrets released.tar.gz")
 
         upgrade_during_a_turn(site, alpha, beta)
+        reinstall_during_a_turn(site, alpha)
         assert alpha.answers_knowing("The word is quince.")
         assert key in alpha.bash("ssh-keygen -yf ~/.ssh/id_ed25519")
         assert alpha.bash("echo new >> /srv/site/index; cat /srv/site/index").split()[:2] == ["old", "new"]
@@ -61,12 +62,32 @@ def upgrade_during_a_turn(site, alpha, beta):
     assert "Paused" in site.discord.command(beta.channel, "beta", "pause").text
     queued = beta.hear("Queued before the upgrade.")
     beta.wait_idle()
+    gate = Gate(say("Cut off."))
+    alpha.model.will(use("Bash", command="true"), gate, say("The first job is done."))
+    alpha.hear("Run the first job.")
+    gate.wait()
+
+    try:  # A launcher of 0.1.0 cannot be held, so its turn is run again.
+        site.run("apt-get install -qy /mnt/debs/*.deb")
+    finally:
+        gate.open()
+    site.discord.wait_for("The first job is done.")
+    alpha.wait_idle()
+    assert alpha.said().count("The first job is done.") == 1
+
+    for agent in (alpha, beta):
+        assert site.run(f"ps -o user:20= -p {agent.wait_ready().pid}") == f"launch-{agent.name}"
+    until(lambda: "Resumed" in site.discord.command(beta.channel, "beta", "resume").text)
+    site.discord.wait_for("echo: Queued before the upgrade.", after=queued.id)
+
+
+def reinstall_during_a_turn(site, alpha):
     gate = Gate(say("The long job is done."))
     alpha.model.will(use("Bash", command="true"), gate)
     alpha.hear("Run the long job.")
     gate.wait()
 
-    command = site.machine.command("apt-get install -qy /mnt/debs/*.deb")
+    command = site.machine.command("apt-get install -qy --reinstall /mnt/debs/*.deb")
     with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, text=True) as apt:
         try:
             assert any("Waiting up to 10m for alpha to finish its turn" in line for line in apt.stdout)
@@ -75,8 +96,4 @@ def upgrade_during_a_turn(site, alpha, beta):
         assert "Restarted alpha.\n" in apt.stdout.read()
     assert apt.returncode == 0
     assert alpha.said().count("The long job is done.") == 1
-
-    for agent in (alpha, beta):
-        assert site.run(f"ps -o user:20= -p {agent.wait_ready().pid}") == f"launch-{agent.name}"
-    until(lambda: "Resumed" in site.discord.command(beta.channel, "beta", "resume").text)
-    site.discord.wait_for("echo: Queued before the upgrade.", after=queued.id)
+    alpha.wait_ready()

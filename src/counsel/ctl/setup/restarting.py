@@ -65,9 +65,6 @@ def _patience() -> float:
 def _hold_new_turns(paths: Paths, name: str) -> bool:
     """Whether a turn is still running. The hold lapses by itself, so Ctrl-C here leaves none behind."""
     try:
-        try:
-            return bool(client.request(paths.socket(name), "hold_for_restart", timeout=10))
-        except CounselError:  # During an upgrade the launcher may be 0.1.0's, which has no such hold.
-            return bool(client.request(paths.socket(name), "status", timeout=10)["state"] == "working")
+        return bool(client.request(paths.socket(name), "hold_for_restart", timeout=10))
     except CounselError:
         return False
