@@ -89,13 +89,11 @@ class Audiences:
 
     def is_public(self, chat_id: str) -> bool:
         """Whether every member of the server can see it."""
-        chat = self.chat(chat_id)
-        viewers = self._viewers_around(chat) if chat and not chat.is_private_thread else None
+        viewers = self._viewers_of(chat_id)
         return bool(viewers and viewers.is_open)
 
     def is_seen_by_role(self, role_id: str, chat_id: str) -> bool:
-        chat = self.chat(chat_id)
-        viewers = self._viewers_around(chat) if chat and not chat.is_private_thread else None
+        viewers = self._viewers_of(chat_id)
         return bool(viewers and viewers.include_role(role_id, ()))
 
     async def may_quote(self, source_id: str, in_chat: str, reader: Audience) -> bool:
@@ -177,6 +175,11 @@ class Audiences:
         return (
             config.listed_people | viewers.denied_people if viewers and not viewers.is_open else frozenset()
         )
+
+    def _viewers_of(self, chat_id: str) -> Viewers | None:
+        """Return None for a private thread, which its channel's viewers cannot all see."""
+        chat = self.chat(chat_id)
+        return self._viewers_around(chat) if chat and not chat.is_private_thread else None
 
     def _viewers_around(self, chat: Chat) -> Viewers | None:
         return self.directory.viewers(chat.parent_id or chat.id)

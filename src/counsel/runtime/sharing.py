@@ -183,11 +183,12 @@ def _digest(action: str, text: str, files: Sequence[Upload]) -> str:
 
 def _card(action: str, text: str, files: Sequence[Upload]) -> tuple[str, tuple[Upload, ...]]:
     lines, attached = [f"This chat is private. May I {action}?"], list(files)
+    shown = fenced(visible(text))
     if text.strip():
-        lines.append(f"```\n{fit(fenced(visible(text)), _SHOWN_UNITS)}\n```")
+        lines.append(f"```\n{fit(shown, _SHOWN_UNITS)}\n```")
     if files:
         lines.append("The attached files would go too.")
-    if units(fenced(visible(text))) > _SHOWN_UNITS:
+    if units(shown) > _SHOWN_UNITS:
         attached.insert(0, Upload("whole-text.txt", visible(text).encode()))
         lines.append("**This is only the start. Read whole-text.txt before you answer.**")
     return "\n".join(lines), tuple(attached)
