@@ -9,8 +9,18 @@ from counsel.config.paths import Paths
 from counsel.core.errors import ConfigError
 
 DISCORD_TOKEN = "discord-token"
+SLACK_BOT_TOKEN = "slack-bot-token"
+SLACK_APP_TOKEN = "slack-app-token"
 ANTHROPIC_KEY = "anthropic-key"
+TOKENS_BY_PLATFORM = {"discord": (DISCORD_TOKEN,), "slack": (SLACK_BOT_TOKEN, SLACK_APP_TOKEN)}
+CHAT_TOKENS = (DISCORD_TOKEN, SLACK_BOT_TOKEN, SLACK_APP_TOKEN)
+LAUNCHER_SECRETS = (*CHAT_TOKENS, ANTHROPIC_KEY)
 
+# Slack gives an app two tokens, which are easily swapped.
+_SLACK_TOKEN_FORMS = {
+    SLACK_BOT_TOKEN: ("xoxb-", "Bot User OAuth Token"),
+    SLACK_APP_TOKEN: ("xapp-", "app-level token"),
+}
 _TOKEN_LABEL = re.compile(r"\A(export +)?[A-Z_]*(TOKEN|KEY) *[=:]")
 _PASTE_MARGIN = " \t\r\n\u00a0\u200b\ufeff\"'`‘’“”"
 
@@ -44,27 +54,38 @@ def secret_files(paths: Paths, agent: str) -> dict[str, Path]:
     return found
 
 
-def load_secrets(paths: Paths, agent: str) -> dict[str, str]:
+def load_secrets(paths: Paths, agent: str, platform: str | None = "discord") -> dict[str, str]:
     secrets, problems = {}, list[str]()
     for name, path in secret_files(paths, agent).items():
         if name.startswith(".") or name.endswith("~"):
             continue  # left by an editor
         try:
             secrets[name] = read_text(path)
-            if name in (DISCORD_TOKEN, ANTHROPIC_KEY):
+            if name in LAUNCHER_SECRETS:
                 secrets[name] = clean_token(secrets[name], str(path))
-            elif (meant := name.lower().removesuffix(".txt")) in (DISCORD_TOKEN, ANTHROPIC_KEY):
+                check_slack_token(name, secrets[name], str(path))
+            elif (meant := name.lower().removesuffix(".txt")) in LAUNCHER_SECRETS:
                 problems.append(f"{path}: is not read under this name. Rename it to {meant}.")
             elif not secrets[name]:
                 problems.append(f"{path}: empty. Delete it, or fill it with: counselctl set-secret {name}")
         except ConfigError as error:
             problems.extend(error.problems)
-    if not problems and DISCORD_TOKEN not in secrets:
-        wanted = secret_path(paths, agent, DISCORD_TOKEN)
-        problems.append(f"{wanted}: missing. Store the bot's token with: counselctl set-token {agent}")
+    problems = problems or [
+        f"{secret_path(paths, agent, name)}: missing. "
+        f"Store the bot's token with: counselctl set-token {agent}"
+        for name in TOKENS_BY_PLATFORM.get(platform or "", ())
+        if name not in secrets
+    ]
     if problems:
         raise ConfigError(*problems)
     return secrets
+
+
+def check_slack_token(name: str, token: str, source: str) -> None:
+    """Raise ConfigError if the secret of this name must be another kind of Slack token."""
+    prefix, label = _SLACK_TOKEN_FORMS.get(name, ("", ""))
+    if not token.startswith(prefix):
+        raise ConfigError(f"{source}: expected the {label}, which begins with {prefix}. Paste it again.")
 
 
 def clean_token(text: str, source: str) -> str:

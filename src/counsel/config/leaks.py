@@ -9,7 +9,7 @@ from counsel.core.redaction import MASK, SHORTEST_SECRET
 _SHAPE = re.compile(
     r"sk-ant-[\w-]{8,}"
     r"|[\w-]{23,28}\.[\w-]{6,7}\.[\w-]{27,}"  # a bot token
-    r"|gh[pousr]_\w{30,}|github_pat_\w{30,}|glpat-[\w-]{20,}|xox[abp]-[\w-]{20,}"
+    r"|gh[pousr]_\w{30,}|github_pat_\w{30,}|glpat-[\w-]{20,}|(?:xox[abp]|xapp)-[\w-]{20,}"
     r"|-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----"
 )
 _LOGIN_IN_URL = re.compile(r"://[^/\s:@]*:(?!\$)[^/\s@]+@")

@@ -12,7 +12,7 @@ from zoneinfo import ZoneInfo
 from pydantic import BaseModel, ValidationError
 
 from counsel.config import leaks
-from counsel.config.credentials import load_secrets
+from counsel.config.credentials import TOKENS_BY_PLATFORM, load_secrets
 from counsel.config.files import misnamed, read_source, read_text
 from counsel.config.paths import AgentPaths, Paths, shipped
 from counsel.config.problems import Source, explain, locate, suggest
@@ -144,7 +144,7 @@ def read_team_instructions(paths: Paths) -> str:
 
 def load_team(paths: Paths) -> TeamConfig:
     document = _team_document(paths)
-    return _validate(TeamConfig, document.data, [(document, ())])
+    return _validate(TeamConfig, document.data, [(document, ())], _platform(document))
 
 
 def team_date(paths: Paths) -> date:
@@ -165,7 +165,9 @@ def load_config(paths: Paths, name: str, *, with_secrets: bool = True) -> Config
 
     team_file = attempt(lambda: _team_document(paths))
     agent_file = attempt(lambda: _agent_document(paths, name))
-    team = attempt(lambda: _validate(TeamConfig, team_file.data, [(team_file, ())])) if team_file else None
+    platform, team = _platform(team_file), None
+    if team_file:
+        team = attempt(lambda: _validate(TeamConfig, team_file.data, [(team_file, ())], platform))
     if agent_file is None:
         raise ConfigError(*problems)
 
@@ -174,8 +176,8 @@ def load_config(paths: Paths, name: str, *, with_secrets: bool = True) -> Config
     if team_file and isinstance(defaults := team_file.data.get("defaults"), dict):
         sources.append((team_file, ("defaults",)))
         data = _merge(defaults, data)
-    agent = attempt(lambda: _validate(AgentConfig, data, sources))
-    secrets = (attempt(lambda: load_secrets(paths, name)) if with_secrets else None) or {}
+    agent = attempt(lambda: _validate(AgentConfig, data, sources, platform))
+    secrets = (attempt(lambda: load_secrets(paths, name, platform)) if with_secrets else None) or {}
     for document in filter(None, (team_file, agent_file)):
         problems.extend(map(leaks.masked, leaks.in_document(document, secrets.values())))
     problems.extend(leaks.in_text(attempt(lambda: read_team_instructions(paths)) or "", "CLAUDE.md"))
@@ -209,10 +211,16 @@ def _agent_document(paths: Paths, name: str) -> Document:
     return read_yaml(read_source(path), f"agents/{path.name}")
 
 
-def _validate(model: type[Model], data: Json, sources: list[Source]) -> Model:
+def _platform(team_file: Document | None) -> str | None:
+    """Read ahead of validation, since it decides what an id looks like. None if the file does not tell."""
+    named = str(team_file.data.get("platform") or "discord").lower() if team_file else None
+    return named if named in TOKENS_BY_PLATFORM else None
+
+
+def _validate(model: type[Model], data: Json, sources: list[Source], platform: str | None) -> Model:
     problems = list(sources[0][0].problems.values())
     try:
-        valid = model.model_validate(data)
+        valid = model.model_validate(data, context={"platform": platform})
     except ValidationError as error:
         problems += explain(error, model, sources)
     else:
@@ -255,7 +263,22 @@ def _conflicts(config: Config) -> Iterator[str]:
     for mate in config.local_teammates:
         if mate.bot_id == config.agent.bot_id:
             yield f"{config.where('bot_id')}: {mate.name} uses this bot too. Give each agent its own."
+    if config.team.platform != "discord":
+        yield from _only_for_discord(config)
     for variable, secret in config.agent.secret_env.items():
         if config.secrets and secret not in config.secrets:
             place = config.where("secret_env", variable)
             yield f"{place}: no secret has that name. Store it with: counselctl set-secret"
+
+
+def _only_for_discord(config: Config) -> Iterator[str]:
+    agent, platform = config.agent, config.team.platform_name
+    if agent.manage_server:
+        reason = f"it builds Discord's channels, roles and permissions, and the team is on {platform}"
+        yield f"{config.where('manage_server')}: {reason}. Remove it."
+    if agent.images.provider == "midjourney":
+        reason = f"Midjourney's bot is only on Discord, and the team is on {platform}"
+        yield f"{config.where('images', 'provider')}: {reason}. Use openai."
+    if agent.images.watch.channels:
+        reason = f"it follows Midjourney and other bots of Discord, and the team is on {platform}"
+        yield f"{config.where('images', 'watch')}: {reason}. Remove it."

@@ -48,7 +48,7 @@ class Allow(Section):
     users: Many[Id] = ()
     """People who may command the agent, besides the owners."""
     roles: Many[Id] = ()
-    """Roles whose members may command the agent."""
+    """Roles, or Slack's user groups, whose members may command the agent."""
     bots: Many[Id] = ()
     """Other bots that count as teammates."""
     dms: AnyCase[Literal["allowlist", "disabled", "pairing"]] = "allowlist"
@@ -65,7 +65,7 @@ def _no_directories(folders: tuple[str, ...]) -> tuple[str, ...]:
 
 class Permissions(Section):
     mode: AnyCase[Literal["auto", "ask"]] = "auto"
-    """`auto` approves every tool that no rule covers. `ask` asks an approver in Discord."""
+    """`auto` approves every tool that no rule covers. `ask` asks an approver in chat."""
     allow: Many[Rule] = ()
     """Claude Code rules for calls that never need approval."""
     ask: Many[Rule] = ()
@@ -96,14 +96,14 @@ class Permissions(Section):
 
 class Pings(Section):
     everyone: bool = False
-    """Let the agent ping @everyone and @here."""
+    """Let the agent ping @everyone and @here, and on Slack @channel."""
     roles: Many[Id] = ()
     """Roles that the agent may ping."""
 
 
 class CoreKeys(Section):
     bot_id: Id
-    """The id of the agent's Discord bot. Teammates know each other by it."""
+    """The id of the agent's bot; on Slack, its member id. Teammates know each other by it."""
     home_channel: Id
     """Where listed people need no mention, threads included. Notices for the owners go here."""
     persona: AnyCase[str] = "assistant"
@@ -165,9 +165,16 @@ class Endpoints(Section):
     """Discord's gateway. Change it only for a proxy or a local stand-in."""
 
 
+class SlackEndpoints(Section):
+    api_url: str = Field("https://slack.com/api/", pattern=r"^https?://\S+$")
+    """Slack's Web API. Change it only for a proxy or a local stand-in."""
+
+
 class TeamCoreKeys(Section):
+    platform: AnyCase[Literal["discord", "slack"]] = "discord"
+    """Where the team talks. Every id in the config is one of this platform. See docs/slack.md."""
     server: ServerId
-    """The id of the team's Discord server."""
+    """The id of the team's Discord server, or of its Slack workspace."""
     owners: Many[Id] = Field(min_length=1)
     """The people who command every agent and get its notices."""
     team_chats: Many[Id] = ()
@@ -176,12 +183,17 @@ class TeamCoreKeys(Section):
     """For schedules and budgets, such as `Europe/Berlin`. Default: the host's."""
     backup: Backup = Backup()
     discord: Endpoints = Endpoints()
+    slack: SlackEndpoints = SlackEndpoints()
     defaults: Json = {}  # noqa: RUF012
     """Any agent key, for all agents. An agent's own file overrides it, key by key; lists are replaced."""
 
 
 class TeamConfig(TeamWebKeys, TeamEventKeys, TeamPriceKeys, TeamOversightKeys, TeamCoreKeys):
     """counsel.yaml"""
+
+    @property
+    def platform_name(self) -> str:
+        return self.platform.capitalize()
 
     @property
     def owner_mentions(self) -> str:

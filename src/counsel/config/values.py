@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Annotated, Any, TypeVar
 from zoneinfo import available_timezones
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationInfo
 
 from counsel.core.durations import format_duration, parse_duration
 
@@ -15,6 +15,8 @@ T = TypeVar("T")
 
 _ID = re.compile(r"([0-9]{15,20})|<(?:@[!&]?|#)([0-9]{15,20})>")
 _LINK = re.compile(r"<?https://(?:\w+\.)?discord(?:app)?\.com/(channels|users)/([0-9/]+)>?")
+_SLACK_ID = re.compile(r"([CDGSTUW][A-Z0-9]{8,20})|<(?:[@#]|!subteam\^)([CDGSUW][A-Z0-9]{8,20})(?:\|[^>]*)?>")
+_SLACK_LINK = re.compile(r"<?https://(?:[\w-]+\.)*slack\.com/(?:client|archives|team)/([\w/-]+)\S*")
 _TOOLS = ("Agent", "Bash", "Edit", "Glob", "Grep", "Read", "Skill", "WebFetch", "WebSearch", "Write")
 
 
@@ -31,9 +33,17 @@ class Section(BaseModel):
     )
 
 
-def parse_id(value: object, link_part: int = 1) -> str:
-    """An id that is bare, or pasted as a mention or a link. A link has server, channel and message."""
+def parse_id(value: object, link_part: int = 1, platform: str | None = None) -> str:
+    """Read an id that is bare, or pasted as a mention or a link. `link_part` 0 takes the link's server.
+
+    Without a platform, the form of the text tells which is meant.
+    """
     text = str(value).strip()
+    looks_like_slack = _SLACK_LINK.fullmatch(text) or (_SLACK_ID.fullmatch(text) and re.search("[0-9]", text))
+    if platform == "slack" or (platform is None and looks_like_slack):
+        return _parse_slack_id(text, is_workspace=link_part == 0)
+    if looks_like_slack:
+        raise ValueError("that is an id of Slack. For a team on Slack, put `platform: slack` in counsel.yaml")
     if link := _LINK.fullmatch(text):
         parts = link[2].strip("/").split("/")
         if link[1] == "channels" and len(parts) <= link_part:
@@ -47,6 +57,31 @@ def parse_id(value: object, link_part: int = 1) -> str:
         "not a Discord id, which has 17 to 20 digits. Turn on Developer Mode in Discord's settings, "
         "then right-click and choose Copy ID"
     )
+
+
+def _parse_slack_id(text: str, *, is_workspace: bool) -> str:
+    parts = link[1].split("/") if (link := _SLACK_LINK.fullmatch(text)) else [text]
+    for found in filter(None, map(_SLACK_ID.fullmatch, parts)):
+        if (id_ := found[1] or found[2]).startswith("T") == is_workspace:
+            return id_
+    if is_workspace:
+        raise ValueError(
+            "not the id of a Slack workspace, such as T01AB2CD3EF. It is in the address of Slack in a browser"
+        )
+    if not link and len(_SLACK_ID.findall(text)) > 1:
+        raise ValueError("holds several ids. Where a list is allowed, write it like [id, id]")
+    raise ValueError(
+        "not a Slack id, such as U01AB2CD3EF or C01AB2CD3EF. Choose Copy member ID in a profile's menu, "
+        "or Copy link in a channel's"
+    )
+
+
+def _id(value: object, info: ValidationInfo) -> str:
+    return parse_id(value, platform=(info.context or {}).get("platform"))
+
+
+def _server_id(value: object, info: ValidationInfo) -> str:
+    return parse_id(value, link_part=0, platform=(info.context or {}).get("platform"))
 
 
 def matching(pattern: str, advice: str) -> AfterValidator:
@@ -116,8 +151,8 @@ def _zones() -> dict[str, str]:
     return {zone.lower(): zone for zone in available_timezones()}
 
 
-Id = Annotated[str, BeforeValidator(lambda value: parse_id(value))]
-ServerId = Annotated[str, BeforeValidator(lambda value: parse_id(value, link_part=0))]
+Id = Annotated[str, BeforeValidator(_id)]
+ServerId = Annotated[str, BeforeValidator(_server_id)]
 Duration = Annotated[float, BeforeValidator(lambda value: parse_duration(str(value)))]
 AbsolutePath = Annotated[Path, AfterValidator(_absolute)]
 Size = Annotated[int, BeforeValidator(_size)]

@@ -68,7 +68,7 @@ def team_redactor() -> Redactor:
     paths, redactor = Paths.find(), Redactor()
     for name in paths.agent_names():
         with suppress(ConfigError):
-            redactor.add(load_secrets(paths, name).values())
+            redactor.add(load_secrets(paths, name, platform=None).values())
     return redactor
 
 

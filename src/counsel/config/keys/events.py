@@ -1,4 +1,4 @@
-"""Keys for events from outside Discord."""
+"""Keys for events from outside the chat."""
 
 import hashlib
 import re
@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from counsel.config.credentials import LAUNCHER_SECRETS
 from counsel.config.values import AnyCase, Duration, Id, Many, Rule, Section, between, matching
 
 SenderKind = Literal["github", "gitea", "forgejo", "gitlab", "alertmanager", "generic"]
@@ -23,8 +24,8 @@ def _route_name(name: str) -> str:
 def _secret_name(name: str) -> str:
     if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}", name):
         raise ValueError("give the name of a secret, like ci-hook. Store it with: counselctl set-secret")
-    if name in ("discord-token", "anthropic-key"):
-        raise ValueError("that secret is for Discord or Anthropic alone. Store another for this")
+    if name in LAUNCHER_SECRETS:
+        raise ValueError("that secret is for the chat platform or Anthropic alone. Store another for this")
     return name
 
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from pydantic import Field
 
-from counsel.config.credentials import DISCORD_TOKEN
+from counsel.config.credentials import CHAT_TOKENS
 from counsel.config.keys.images import OPENAI_URL
 from counsel.config.load import Config
 from counsel.core.types import Json
@@ -87,7 +87,7 @@ def check(config: Config) -> Iterator[str]:
     elif images.secret is None:
         if images.url.rstrip("/") == OPENAI_URL:
             yield f"{config.where('images', 'model')}: set images.secret to the name of your OpenAI key."
-    elif images.secret == DISCORD_TOKEN:
+    elif images.secret in CHAT_TOKENS:
         yield f"{config.where('images', 'secret')}: that is the bot's token. Name the image API's key."
     elif config.secrets and images.secret not in config.secrets:
         place = config.where("images", "secret")

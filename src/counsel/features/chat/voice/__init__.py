@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from counsel.config.credentials import ANTHROPIC_KEY, DISCORD_TOKEN
+from counsel.config.credentials import LAUNCHER_SECRETS
 from counsel.config.load import Config
 from counsel.core.components import NOBODY
 from counsel.core.envelope import note, shorten
@@ -107,7 +107,7 @@ def check(config: Config) -> Iterator[str]:
             catalogue.find(voice.model or "voice", "voice")
         except CounselError as error:
             yield f"{config.where('voice', 'model')}: {error} For an API's model, set voice.url too."
-    elif voice.secret in (DISCORD_TOKEN, ANTHROPIC_KEY):
+    elif voice.secret in LAUNCHER_SECRETS:
         yield f"{config.where('voice', 'secret')}: that secret is not for a speech API. Name the API's key."
     elif voice.secret and config.secrets and voice.secret not in config.secrets:
         place = config.where("voice", "secret")

@@ -6,7 +6,7 @@ Any other `${NAME}` is left for Claude Code, which expands it from the agent's e
 import re
 from collections.abc import Iterator, Mapping
 
-from counsel.config.credentials import DISCORD_TOKEN
+from counsel.config.credentials import CHAT_TOKENS
 from counsel.config.keys.extensions import McpServer
 from counsel.config.load import Config
 from counsel.config.yamlfile import Location
@@ -67,7 +67,7 @@ def _secret_name(reference: str, secrets: Mapping[str, str]) -> str:
 def _fault(config: Config, reference: re.Match[str], *, in_argv: bool) -> str | None:
     name = reference["name"]
     secret = _secret_name(name, config.secrets)
-    if secret == DISCORD_TOKEN:
+    if secret in CHAT_TOKENS:
         return "is the bot's token, and the agent's shell could read it there. Use a secret of another name."
     is_secret = secret in config.secrets or name in (*config.agent.secret_env, "ANTHROPIC_API_KEY")
     if is_secret and in_argv:

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 
-from counsel.config.credentials import ANTHROPIC_KEY, DISCORD_TOKEN
+from counsel.config.credentials import LAUNCHER_SECRETS
 from counsel.config.load import Config
 from counsel.core.errors import ConfigError
 from counsel.shell import client
@@ -15,7 +15,7 @@ def problems(config: Config) -> Iterator[str]:
     secrets_by_variable: dict[str, str] = {}
     for index, credential in enumerate(config.agent.network.credentials):
         place, secret = config.where("network", "credentials", index), credential.secret
-        if secret in (DISCORD_TOKEN, ANTHROPIC_KEY):
+        if secret in LAUNCHER_SECRETS:
             yield f"{place}: {secret} is for the launcher alone. Use a secret of another name."
         elif config.secrets and secret not in config.secrets:
             yield f"{place}: no secret has that name. Store it with: counselctl set-secret {secret}"

@@ -80,7 +80,7 @@ def _permission(text: str) -> str:
 
 def _id(text: str, link_part: int = 1) -> str:
     """A server that reads ids as numbers takes 0123 for 123, which a comparison of texts would miss."""
-    found = parse_id(text, link_part)
+    found = parse_id(text, link_part, "discord")
     return found.lstrip("0") or found
 
 
