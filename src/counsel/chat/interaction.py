@@ -64,5 +64,12 @@ class Interaction(ABC):
         """Edit the message that was clicked. Its buttons are removed unless they are given again."""
 
     @abstractmethod
+    async def ask_for_text(self, form_id: str, title: str, label: str) -> None:
+        """Open a form with one optional field, as the first answer to a click.
+
+        What is sent comes as an interaction with that id, and with the text in `values`.
+        """
+
+    @abstractmethod
     async def acknowledge(self) -> None:
         """Tell the platform that an answer will follow. It does nothing once an answer has been given."""

@@ -12,6 +12,7 @@ from counsel.config.keys.images import ImageKeys
 from counsel.config.keys.memory import MemoryKeys
 from counsel.config.keys.network import NetworkKeys, TeamPriceKeys
 from counsel.config.keys.oversight import OversightKeys, TeamOversightKeys
+from counsel.config.keys.people import TeamPeopleKeys
 from counsel.config.keys.registry import RegistryKeys
 from counsel.config.keys.shell import Backup, GitAuthor, Sandbox
 from counsel.config.keys.teamwork import TeamworkKeys
@@ -188,7 +189,7 @@ class TeamCoreKeys(Section):
     """Any agent key, for all agents. An agent's own file overrides it, key by key; lists are replaced."""
 
 
-class TeamConfig(TeamWebKeys, TeamEventKeys, TeamPriceKeys, TeamOversightKeys, TeamCoreKeys):
+class TeamConfig(TeamWebKeys, TeamEventKeys, TeamPriceKeys, TeamOversightKeys, TeamPeopleKeys, TeamCoreKeys):
     """counsel.yaml"""
 
     @property

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import Any
 
+from counsel.core.askers import UNKNOWN, Asker
 from counsel.core.components import Pings, Row
 from counsel.core.sources import Source
 from counsel.core.wake_data import WakeData
@@ -105,6 +106,7 @@ class Wake:
     addressed: bool = False  # somebody waits for an answer, so the final text is posted
     message_id: str | None = None
     user_id: str | None = None
+    asker: Asker = UNKNOWN  # whose work it is, which need not be the sender of its message
     sent_at: float = 0.0  # of its message, by the platform's clock
     conversation: str = ""  # `submit` picks it; give it only to continue the work of one session
     # The key of the audience that its text belongs to. Empty if whoever reads its chat may read it.
@@ -172,3 +174,4 @@ class Post:
     key: str | None = None  # a second post with the same key is ignored
     silent: bool = False  # no push notification
     pings: Pings | None = None  # default: any person, and what the config's `pings` allows
+    asker: Asker | None = None  # whose work a teammate goes on with if this wakes it; default: the turn's

@@ -10,6 +10,7 @@ import secrets
 import time
 from dataclasses import dataclass, field, replace
 
+from counsel.core.askers import Asker
 from counsel.core.envelope import shorten
 from counsel.core.sources import Source
 from counsel.core.types import Wake
@@ -34,10 +35,11 @@ class Origin:
     chat_id: str
     addressed: bool
     turn_id: int
+    asker: Asker
 
     @classmethod
     def of(cls, turn: Turn) -> "Origin":
-        return cls(turn.chat_id, turn.addressed, turn.id)
+        return cls(turn.chat_id, turn.addressed, turn.id, turn.asker)
 
 
 @dataclass(frozen=True)
@@ -100,6 +102,11 @@ class BackgroundWork:
         """The ids of the chats for which a background task is running."""
         return {origin.chat_id for task in self.running if (origin := self.origin(task))}
 
+    @property
+    def askers(self) -> list[Asker]:
+        """Of the tasks that are running."""
+        return [origin.asker for task in sorted(self.running) if (origin := self.origin(task))]
+
     def running_for(self, chat_id: str) -> set[str]:
         return {task for task in self.running if (origin := self.origin(task)) and origin.chat_id == chat_id}
 
@@ -134,6 +141,7 @@ class BackgroundWork:
             shorten(text, _LONGEST_REPORT),
             Source.BACKGROUND,
             addressed=origin.addressed,
+            asker=origin.asker,
             conversation=self.conversation,
         )
         self.wakes.submit(wake, "background work has something to report")

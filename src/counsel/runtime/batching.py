@@ -2,9 +2,11 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import chain
+from functools import partial
+from itertools import chain, takewhile
 
 from counsel.core import limits
+from counsel.core.askers import Asker
 from counsel.core.types import Hold, Wake
 from counsel.store.inbox import Entry
 
@@ -29,11 +31,12 @@ def next_batch(
     admit: Callable[[Wake], Hold | None],
     running: Sequence[Wake] = (),
     passed_over: int | None = None,
+    may_share: Callable[[Asker, Asker], bool] = lambda first, other: first.powers is other.powers,
 ) -> Batch:
     """Choose the first entry that may run, and the other waiting entries of its chat.
 
     `running` has the wakes of the turn that they would join. The entry with the id `passed_over` is chosen
-    only if no other entry can run.
+    only if no other entry can run. A lane is read up to the first entry whose asker may not share the turn.
     """
     batch = Batch()
     ready: list[tuple[Entry, Iterator[Entry]]] = []
@@ -46,9 +49,14 @@ def next_batch(
     if not ready:
         return batch
     ready.sort(key=lambda lane: (lane[0].id == passed_over, lane[0].wake.source.priority, lane[0].id))
-    chat_id = (running[0] if running else ready[0][0].wake).chat_id
+    leader = running[0] if running else ready[0][0].wake
+    chat_id, may_join = leader.chat_id, partial(may_share, leader.asker)
     batch.behind = [first for first, _ in ready if first.wake.chat_id != chat_id]
-    ours = chain.from_iterable(chain([first], rest) for first, rest in ready if first.wake.chat_id == chat_id)
+    ours = chain.from_iterable(
+        takewhile(lambda entry: may_join(entry.wake.asker), chain([first], rest))
+        for first, rest in ready
+        if first.wake.chat_id == chat_id
+    )
     batch.entries = sorted(_as_many_as_fit(ours, running), key=lambda entry: entry.id)
     return batch
 

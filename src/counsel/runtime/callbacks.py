@@ -1,11 +1,13 @@
 """Answers what Claude asks of the launcher: tools, permissions and hooks."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
-from counsel.claude.spec import Callbacks, ToolResult
+from counsel.claude.spec import MCP_PREFIX, Callbacks, ToolResult
 from counsel.claude.stream import Decision, PermissionRequest
 from counsel.config.load import Config
+from counsel.core.askers import UNKNOWN, Powers
+from counsel.core.calls import fingerprint
 from counsel.core.types import Json
 from counsel.runtime.background_work import REPORT_HOOK, is_report
 from counsel.runtime.plugs import Plugs
@@ -33,6 +35,8 @@ class Responder:
     plugs: Plugs
     tools: ToolTable
     signals: Signals
+    # An MCP call does not say which subagent makes it, but the hook just before it does.
+    _subagents: dict[str, str] = field(default_factory=dict)  # by the call's fingerprint
 
     @property
     def callbacks(self) -> Callbacks:
@@ -44,17 +48,21 @@ class Responder:
         # Between turns, only background work can be the cause.
         task = subagent or (None if turn else min(process.background.running, default=None))
         origin = process.background.origin(task)
-        if turn and (origin is None or origin.chat_id == turn.chat_id):
-            return CallSite(process.session, turn.chat_id, turn, turn.addressed, rules)
+        if turn and (origin is None or (origin.chat_id, origin.asker.id) == (turn.chat_id, turn.asker.id)):
+            return CallSite(process.session, turn.chat_id, turn, turn.addressed, rules, asker=turn.asker)
         if origin:
-            return CallSite(process.session, origin.chat_id, None, origin.addressed, rules)
-        return CallSite(process.session, process.session.chat_id, ask_rules=rules)
+            return CallSite(
+                process.session, origin.chat_id, None, origin.addressed, rules, asker=origin.asker
+            )
+        nobody = replace(UNKNOWN, powers=Powers.REPORT)
+        return CallSite(process.session, process.session.chat_id, ask_rules=rules, asker=nobody)
 
     async def _call_tool(self, name: str, arguments: Json) -> ToolResult:
         if self.stream_handler.process.claude is None:  # a last call from a process that is being ended
             return ToolResult("The turn has been stopped.", is_error=True)
-        site = self.site()
-        result = await self.tools.call(name, arguments, Caller(site.session, site.chat_id, site.turn))
+        site = self.site(self._subagents.pop(fingerprint(MCP_PREFIX + name, arguments), None))
+        caller = Caller(site.session, site.chat_id, site.turn, asker=site.asker)
+        result = await self.tools.call(name, arguments, caller)
         await self.stream_handler.db.synced()
         return result
 
@@ -77,6 +85,8 @@ class Responder:
         if event == REPORT_HOOK and not data.get("agent_id") and is_report(data.get("prompt", "")):
             self.stream_handler.process.background.take_report(data["prompt"])
             return {"decision": "block", "reason": "Counsel hands this over in a turn of its chat."}
+        if event == "PreToolUse" and data.get("agent_id") and data["tool_name"].startswith(MCP_PREFIX):
+            self._subagents[fingerprint(data["tool_name"], data["tool_input"])] = data["agent_id"]
         merged: Json = {}
         for plug in self.plugs.claude_hook(event):
             with plug as handle:

@@ -15,6 +15,7 @@ from counsel.claude.process import Claude, StartFailed, TranscriptMissing
 from counsel.claude.spec import SessionSpec
 from counsel.config.load import Config
 from counsel.core import clock, stalls
+from counsel.core.askers import Asker
 from counsel.core.durations import format_duration
 from counsel.core.faults import Fault, Kind
 from counsel.core.sessions import Session
@@ -25,6 +26,7 @@ from counsel.runtime.callbacks import Responder
 from counsel.runtime.delivery import Delivery
 from counsel.runtime.jobs import Jobs
 from counsel.runtime.outage import Outage
+from counsel.runtime.people import People
 from counsel.runtime.preparation import PREPARING, Preparation
 from counsel.runtime.problems import Problems
 from counsel.runtime.process import Process
@@ -58,6 +60,7 @@ class Conversation:
     _responder: Responder
     inbox: Inbox
     wakes: Wakes
+    people: People
     preparation: Preparation
     outage: Outage
     prompts: Prompts
@@ -104,6 +107,17 @@ class Conversation:
     def chat_at_work(self) -> str:
         """The id of the chat whose turn or background work is running."""
         return self._responder.site().chat_id
+
+    @property
+    def askers(self) -> list[Asker]:
+        """Everybody whose work is running, in the turn or in the background."""
+        return [*(wake.asker for wake in (self.turn.wakes if self.turn else ())), *self.background.askers]
+
+    def asker_at_work(self, *, by_subagent: bool = False) -> Asker:
+        """Return whose work a model request is. A request does not say which subagent makes it."""
+        if by_subagent and not (self.turn and self.turn.open_tools):
+            return next(iter(self.background.askers), self._responder.site().asker)
+        return self._responder.site().asker
 
     @property
     def background(self) -> BackgroundWork:
@@ -205,9 +219,8 @@ class Conversation:
 
     def _choose(self) -> Batch:
         turn = self.turn
-        batch = next_batch(
-            self.inbox.lanes(self.key), self._admit, turn.wakes if turn else (), self.outage.suspect
-        )
+        lanes, running = self.inbox.lanes(self.key), turn.wakes if turn else ()
+        batch = next_batch(lanes, self._admit, running, self.outage.suspect, self.people.may_share_a_turn)
         for entry, hold in batch.held:
             self.wakes.tell_held(entry.wake.chat_id, hold)
         self.holds = [hold for _, hold in batch.held]

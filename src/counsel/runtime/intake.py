@@ -8,6 +8,7 @@ from counsel.chat.chats import Chats
 from counsel.chat.local import door_of
 from counsel.config.load import Config
 from counsel.core import limits
+from counsel.core.askers import OPERATOR, Asker
 from counsel.core.envelope import wake_for
 from counsel.core.errors import Refused
 from counsel.core.log import log
@@ -50,7 +51,8 @@ class Intake:
             return None
         may_be_listed = policy.roles and policy.sender(message) is Sender.STRANGER
         may_approve = self.config().agent.approvers and message.reply_to_author_id == policy.bot_id
-        if (may_be_listed or may_approve) and not message.author_roles and not message.is_bot:
+        needs_roles = may_be_listed or may_approve or self.wakes.people.roles_matter(message.author_id)
+        if needs_roles and not message.author_roles and not message.is_bot:
             return replace(message, author_roles=await self.chat.directory.roles_of(message.author_id))
         return message
 
@@ -85,7 +87,10 @@ class Intake:
             "mentions_me": "true",
         }
         meta |= {"user_id": owner, "is_owner": "true"} if owner else {}
-        wake = Wake(message.id, chat.id, message.text, addressed=True, user_id=owner or None, meta=meta)
+        asker = Asker(owner, message.author_name) if owner else OPERATOR
+        wake = Wake(
+            message.id, chat.id, message.text, addressed=True, user_id=owner or None, asker=asker, meta=meta
+        )
         self.wakes.submit(wake, f"an operator wrote by `{chat.name}`")
 
     def drop(self, message: Message, verdict: Verdict, reason: str) -> None:
@@ -136,6 +141,8 @@ class Intake:
         if message.chat.is_dm:
             self.chat.platform.catch_up_on_dm(message.chat.id)
         wake = wake_for(message, verdict)
+        if not message.is_bot:
+            wake = replace(wake, asker=self.wakes.people.author_of(message))
         for plug in self.plugs.wake_filters:
             with plug as change:
                 if (changed := change(message, wake)) is None:

@@ -10,6 +10,7 @@ from counsel.chat.local import LocalChats
 from counsel.chat.platform import Commands
 from counsel.chat.retrying import retrying
 from counsel.config.load import Config
+from counsel.core.askers import OPERATOR
 from counsel.core.redaction import Redactor
 from counsel.core.sessions import Session
 from counsel.core.types import Hold, Json, Wake
@@ -27,6 +28,7 @@ from counsel.runtime.jobs import Jobs
 from counsel.runtime.model_notes import ModelNotes
 from counsel.runtime.order import HoldKind
 from counsel.runtime.outage import Outage
+from counsel.runtime.people import People
 from counsel.runtime.plugs import Plugs, Service
 from counsel.runtime.points import Plug
 from counsel.runtime.pool import Pool
@@ -125,6 +127,7 @@ class Runtime:
             is_paired=lambda user_id: user_id in self.access.policy.dm_guests,
         )
         self.access = Access(config=config, chat=self.chat, audiences=self.audiences)
+        self.people = People(config=config, chat=self.chat)
         self.sessions = Sessions(
             config=config, table=SessionTable(self.db), audiences=self.audiences, signals=self.signals
         )
@@ -148,6 +151,7 @@ class Runtime:
             delivery=self.delivery,
             plugs=self.plugs,
             sessions=self.sessions,
+            people=self.people,
             poke=self._poke_conversation,
         )
         self.intake = Intake(
@@ -339,6 +343,7 @@ class Runtime:
             _responder=responder,
             inbox=self.inbox,
             wakes=self.wakes,
+            people=self.people,
             preparation=self.preparation,
             outage=self.outage,
             prompts=self.prompts,
@@ -405,6 +410,7 @@ class Runtime:
         self._config = config
         self.redactor.add(config.secrets.values())
         self.outage.reconsider()
+        self.wakes.review_powers()
         self.signals.emit(Reloaded())
         self.jobs.background(self.intake.drop_unlisted())
         self.poke()
@@ -440,6 +446,7 @@ class Runtime:
             tell_of_lost_work(self.db, self.delivery, "I was restarted")
             abandoned = self.inbox.in_state(State.CLAIMED)
             self.wakes.set_aside_if_fatal(self.inbox.release(abandoned, "the launcher died", crashed=True))
+            self.wakes.review_powers()
         self.outage.reconsider()
         self.poke()
         self.delivery.resume()
@@ -452,7 +459,8 @@ class Runtime:
 
     def operator(self) -> Caller:
         """`counselctl` acts as the team."""
-        return Caller(self.sessions.for_operator(), self._config.agent.home_channel, is_operator=True)
+        home = self._config.agent.home_channel
+        return Caller(self.sessions.for_operator(), home, is_operator=True, asker=OPERATOR)
 
     async def _audience_of(self, chat_id: str) -> str:
         chat = await self.access.reach(self.access.chat_id(chat_id))

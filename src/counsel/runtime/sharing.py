@@ -14,6 +14,7 @@ from dataclasses import dataclass
 from counsel.chat.interaction import Interaction
 from counsel.config.load import Config
 from counsel.core import clock, markup
+from counsel.core.askers import Asker
 from counsel.core.audiences import Audience, may_read
 from counsel.core.components import NOBODY, Button, rows
 from counsel.core.envelope import shorten
@@ -130,7 +131,8 @@ class Sharing:
             self._fail(row, "I was restarted while I did it, so check whether it arrived.")
             return
         self.db.execute("UPDATE shares SET state = 'running' WHERE id = ?", share_id)
-        caller = Caller(session, row["chat_id"], shared=row["digest"])
+        asker = Asker.parse(row["asker"])
+        caller = Caller(session, row["chat_id"], asker=asker, shared=row["digest"])
         result = await self.tools.call(row["tool"], json.loads(row["arguments"]), caller)
         if result.is_error:
             self._fail(row, result.text)
@@ -149,9 +151,9 @@ class Sharing:
         key = f"{BUTTON}:{share_id}"
         with self.db.transaction():
             self.db.execute(
-                "INSERT INTO shares VALUES (?, ?, ?, ?, ?, ?, ?, ?, 'open')",
+                "INSERT INTO shares VALUES (?, ?, ?, ?, ?, ?, ?, ?, 'open', ?)",
                 *(share_id, caller.session.key, caller.chat_id, json.dumps(turn.askers if turn else [])),
-                *(tool, json.dumps(arguments), digest, bool(files)),
+                *(tool, json.dumps(arguments), digest, bool(files), caller.asker.dump()),
             )
             self.timers.set(TIMER, share_id, clock.now() + _EXPIRES_AFTER)
             buttons = rows(Button(SHARE, f"{key}:yes", "primary"), Button(KEEP, f"{key}:no"))

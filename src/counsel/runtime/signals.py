@@ -84,6 +84,32 @@ class SessionDeleted:
 
 
 @dataclass(frozen=True)
+class Acted:
+    """Somebody has stopped, approved, cancelled or changed something, which belongs in the record."""
+
+    by_id: str  # as an asker's
+    by_name: str
+    action: str  # such as "stopped a turn"; never a person's text
+    detail: str = ""  # it is not kept if the chat is private
+    chat_id: str = ""
+
+
+@dataclass(frozen=True)
+class AccessLost:
+    """A person may no longer use the agent. Each feature ends their work, and names it in `ended`."""
+
+    person_id: str
+    ended: list[str]
+
+
+@dataclass(frozen=True)
+class PersonErased:
+    """Each feature deletes this person's words."""
+
+    person_id: str
+
+
+@dataclass(frozen=True)
 class BackgroundWorkEnded:
     """A conversation has no more tasks in the background."""
 

@@ -17,6 +17,7 @@ from pydantic.json_schema import GenerateJsonSchema
 
 from counsel.claude.spec import ToolResult, ToolSpec
 from counsel.config.problems import suggest
+from counsel.core.askers import UNKNOWN, Asker
 from counsel.core.audiences import TEAM, Audience, may_read
 from counsel.core.errors import CounselError
 from counsel.core.limits import TOOL_RESULT
@@ -35,6 +36,7 @@ class Caller:
     chat_id: str
     turn: Turn | None = None  # None between turns
     is_operator: bool = False  # through the control socket
+    asker: Asker = UNKNOWN
     call: tuple[str, Json] = ("", {})  # the tool's name and arguments, which the table fills in
     shared: str = ""  # the digest of what a person has agreed to let out of a private chat
 

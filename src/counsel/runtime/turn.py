@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 from counsel.core import answers
 from counsel.core.answers import Answer
+from counsel.core.askers import UNKNOWN, Asker
 from counsel.core.audiences import Audience
 from counsel.core.sessions import Session
 from counsel.core.sources import Source
@@ -34,6 +35,7 @@ class Turn:
     chat_kind: ChatKind
     source: Source
     by_terminal: bool = False  # an attached terminal does the work, in place of the agent's Claude
+    asker: Asker = UNKNOWN  # of its first wake; others who join it have the same powers
     addressed: bool = False  # somebody waits for an answer
     is_fresh_session: bool = False  # the model has no history yet
     outcome: Outcome | None = None
@@ -99,6 +101,7 @@ class CallSite:
     addressed: bool = False
     ask_rules: tuple[str, ...] = ()  # those that the process was started with
     by_terminal: bool = False
+    asker: Asker = UNKNOWN
 
     @property
     def conversation(self) -> str:

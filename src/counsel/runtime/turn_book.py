@@ -26,9 +26,9 @@ class TurnBook:
         """Create a turn. Features hear of it at its first `hand_over`."""
         wake = first.wake
         cause = "terminal" if by_terminal else wake.source.cause
-        turn_id = self.turn_log.begin(session, wake.chat_id, cause)
+        turn_id = self.turn_log.begin(session, wake.chat_id, cause, wake.asker)
         kind = self.chat.kind(wake.chat_id)
-        return Turn(turn_id, session, wake.chat_id, kind, wake.source, by_terminal)
+        return Turn(turn_id, session, wake.chat_id, kind, wake.source, by_terminal, asker=wake.asker)
 
     def hand_over(self, turn: Turn, message_id: str, entries: list[Entry]) -> list[Entry]:
         """Claim these entries for the turn, and return them as they are now."""
@@ -54,6 +54,7 @@ class TurnBook:
             chat_id=turn.chat_id,
             message_id=turn.latest.message_id if turn.latest else None,
             cause=turn.source.cause,
+            asker=turn.asker.id,
             outcome=outcome,
             cost=f"{turn.cost_usd:.6f}",
         )

@@ -11,6 +11,7 @@ from counsel.core.pacing import Window
 from counsel.core.types import Hold, Wake
 from counsel.runtime.delivery import Delivery
 from counsel.runtime.order import HoldKind
+from counsel.runtime.people import People
 from counsel.runtime.plugs import Plugs
 from counsel.runtime.sessions import Sessions
 from counsel.store.database import Database
@@ -25,6 +26,7 @@ class Wakes:
     delivery: Delivery
     plugs: Plugs
     sessions: Sessions
+    people: People
     poke: Callable[[str], None]  # makes that conversation look at the inbox
     _rates: dict[str, Window] = field(
         default_factory=lambda: defaultdict(lambda: Window(limits.MESSAGES_PER_MINUTE, 60))
@@ -37,6 +39,7 @@ class Wakes:
         """
         if self.inbox.get(wake.key):
             return False
+        wake = replace(wake, asker=self.people.current(wake.asker))
         refusal = None if wake.conversation else self._over_limit(wake)
         if (continued := self.sessions.get(wake.conversation)) and continued.is_chat and not wake.origin:
             wake = replace(wake, origin=continued.audience.key)
@@ -51,6 +54,12 @@ class Wakes:
         if seated:
             self.poke(seated.conversation)
         return seated is not None
+
+    def review_powers(self) -> None:
+        """Give the work that waits the powers that its askers have under a new config."""
+        for entry in (*self.inbox.in_state(State.WAITING), *self.inbox.in_state(State.CLAIMED)):
+            if (asker := self.people.current(entry.wake.asker)) != entry.wake.asker:
+                self.inbox.reassign(replace(entry.wake, asker=asker))
 
     def withhold(self, entry: Entry) -> None:
         """Drop a wake whose text is from when its chat had other readers."""

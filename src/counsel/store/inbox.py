@@ -12,6 +12,7 @@ from dataclasses import asdict, dataclass, replace
 from enum import StrEnum
 
 from counsel.core import clock
+from counsel.core.askers import Asker
 from counsel.core.limits import OVERHEARD_PER_CHAT
 from counsel.core.sources import Source
 from counsel.core.types import Attachment, Wake
@@ -196,6 +197,7 @@ def _dump(wake: Wake) -> str:
 def _entry(row: sqlite3.Row) -> Entry:
     fields = json.loads(row["wake"])
     fields["source"] = Source.named(fields.pop("cause"))
+    fields["asker"] = Asker.from_json(fields.get("asker"))
     fields["points_at"] = tuple(fields.get("points_at", ()))
     for name in ("attachments", "linked_files"):
         fields[name] = tuple(Attachment(**item) for item in fields.get(name, ()))

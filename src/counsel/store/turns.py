@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterable
 
 from counsel.core import clock
+from counsel.core.askers import Asker
 from counsel.core.audiences import TEAM
 from counsel.core.sessions import Session
 from counsel.core.sources import Source
@@ -15,10 +16,10 @@ class TurnLog:
     def __init__(self, db: Database) -> None:
         self._db = db
 
-    def begin(self, session: Session, chat_id: str, cause: str) -> int:
-        sql = "INSERT INTO turns (conversation, audience, chat_id, cause, started_at) VALUES (?, ?, ?, ?, ?)"
-        row = session.key, session.audience.key, chat_id, cause, clock.now()
-        return int(self._db.value(f"{sql} RETURNING id", *row))
+    def begin(self, session: Session, chat_id: str, cause: str, asker: Asker) -> int:
+        sql = "INSERT INTO turns (conversation, audience, chat_id, cause, asker, started_at)"
+        row = session.key, session.audience.key, chat_id, cause, asker.dump(), clock.now()
+        return int(self._db.value(f"{sql} VALUES (?, ?, ?, ?, ?, ?) RETURNING id", *row))
 
     def end(self, turn_id: int, outcome: str, cost_usd: float = 0) -> None:
         sql = "UPDATE turns SET ended_at = ?, outcome = ?, cost_usd = ? WHERE id = ?"
@@ -58,6 +59,11 @@ class TurnLog:
         sql = "SELECT outcome FROM turns WHERE chat_id = ? ORDER BY id DESC LIMIT 1"
         outcome: str | None = self._db.value(sql, chat_id)
         return outcome
+
+    def asker_at(self, chat_id: str, moment: float) -> Asker:
+        """Return whose work the chat's latest turn was at that time."""
+        sql = "SELECT asker FROM turns WHERE chat_id = ? AND started_at <= ? ORDER BY id DESC LIMIT 1"
+        return Asker.parse(self._db.value(sql, chat_id, moment))
 
     def causes_of_unfinished(self) -> list[str]:
         return [cause for (cause,) in self._db.all("SELECT cause FROM turns WHERE outcome IS NULL")]

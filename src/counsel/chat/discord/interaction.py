@@ -18,6 +18,7 @@ from counsel.core.types import Json
 _COMMAND, _COMPONENT, _FORM = KINDS = 2, 3, 5
 _MESSAGE, _DEFER_MESSAGE, _DEFER_UPDATE, _UPDATE, _MODAL = 4, 5, 6, 7, 9
 _PRIVATE = 64
+_TEXT_FIELD = "the-text"
 _OPTION_TYPES: dict[type, int] = {str: 3, int: 4, bool: 5, float: 10}
 _ACKNOWLEDGE_AFTER = 1.5  # Discord allows three seconds, network included
 
@@ -51,6 +52,8 @@ class DiscordInteraction(Interaction):
         )
         self.raw = raw
         self.fields: Json = dict(_form_fields(data.get("components", [])))
+        if _TEXT_FIELD in self.fields:
+            self.values = [self.fields[_TEXT_FIELD] or ""]
         self._rest = rest
         self._redactor = redactor
         self._lock = asyncio.Lock()
@@ -64,6 +67,11 @@ class DiscordInteraction(Interaction):
     async def update(self, text: str | None = None, *, components: Sequence[Row] = ()) -> None:
         content = {} if text is None else {"content": text}
         await self.update_with({**content, "components": encoding.components(components)})
+
+    async def ask_for_text(self, form_id: str, title: str, label: str) -> None:
+        field = {"type": 4, "custom_id": _TEXT_FIELD, "style": 2, "required": False, "max_length": 2000}
+        labelled = {"type": 18, "label": fit(label, 45), "component": field}
+        await self.show_modal({"custom_id": form_id, "title": fit(title, 45), "components": [labelled]})
 
     async def reply_with(self, body: Json, *, private: bool = True) -> None:
         body = self._checked({"content": "", **body, "flags": _PRIVATE * private})

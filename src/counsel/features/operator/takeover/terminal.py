@@ -74,7 +74,7 @@ class Terminal:
 
     def ask_permission(self, request_id: str, request: PermissionRequest) -> None:
         caller = self._caller(self._latest)
-        site = CallSite(caller.session, caller.chat_id, by_terminal=True)
+        site = CallSite(caller.session, caller.chat_id, by_terminal=True, asker=caller.asker)
 
         async def relay() -> None:
             decision = await check_permission(self._runtime.plugs, site, request)
@@ -106,7 +106,9 @@ class Terminal:
                 self._end(turn, Outcome.STOPPED)
 
     def _caller(self, turn: Turn | None) -> Caller:
-        return Caller(turn.session, turn.chat_id, turn) if turn else self._runtime.operator()
+        return (
+            Caller(turn.session, turn.chat_id, turn, asker=turn.asker) if turn else self._runtime.operator()
+        )
 
     def _end(self, turn: Turn, outcome: Outcome) -> None:
         if turn in self.unanswered:
