@@ -128,6 +128,33 @@ def index(agent: str | None) -> None:
 
 
 @command.command()
+@click.argument("words", metavar="[RULE|ID]", nargs=-1)
+@click.option("--json", "as_json", is_flag=True, help="Print the pinned entries as a list.")
+def pin(words: tuple[str, ...], as_json: bool) -> None:
+    """Put a rule, or the entry with this ID, into every session of every agent.
+
+    With no argument, list what is pinned.
+    """
+    from counsel.ctl.team_memory import operate, person, team_redactor
+
+    done = operate("pin", person=person(), what=team_redactor().mask(" ".join(words))) if words else ""
+    if as_json:
+        say_json(operate("pinned"))
+        return
+    lines = [done] if done else [f"{entry['id']}  {entry['text']}" for entry in operate("pinned")]
+    say("\n".join(lines) or "Nothing is pinned.")
+
+
+@command.command()
+@click.argument("what", metavar="ID")
+def unpin(what: str) -> None:
+    """Make a pinned entry an ordinary one."""
+    from counsel.ctl.team_memory import operate, person
+
+    say(operate("unpin", person=person(), what=what))
+
+
+@command.command()
 def sync() -> None:
     """Exchange changes with `memory.remote` now, through an agent that runs."""
     from counsel.ctl.team_memory import sync_now

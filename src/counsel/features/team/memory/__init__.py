@@ -11,15 +11,18 @@ from counsel.config.load import Config
 from counsel.control.records import FeatureStatus
 from counsel.core.errors import CounselError
 from counsel.core.types import Json
-from counsel.features.team.memory import injection, operations
+from counsel.features.team.memory import operations
 from counsel.features.team.memory.conversations import Conversations
 from counsel.features.team.memory.indexer import ERASE_TIMER, Indexer
+from counsel.features.team.memory.injection import Injection
 from counsel.features.team.memory.news import News
 from counsel.features.team.memory.origins import from_private_chats
 from counsel.features.team.memory.panel import UNDO, Panel
+from counsel.features.team.memory.pins import PIN, UNPIN, Pins
 from counsel.features.team.memory.reflection import Reflection
 from counsel.features.team.memory.said import Said
 from counsel.features.team.memory.service import EntryWritten, Service
+from counsel.features.team.memory.shown import Shown
 from counsel.features.team.memory.stop_check import StopCheck
 from counsel.features.team.memory.sync import Sync
 from counsel.features.team.memory.tools import MemoryTools
@@ -32,6 +35,7 @@ from counsel.runtime.signals import (
     MessageDeleted,
     Ready,
     Reloaded,
+    SessionDeleted,
     SortingRecords,
     TurnEnded,
     TurnStarted,
@@ -63,6 +67,11 @@ def setup(runtime: "Runtime") -> None:
     conversations = Conversations(runtime, service.memory, said)
     runtime.signals.on(CaughtUp, conversations.on_gap)
 
+    shown = Shown(runtime)
+    runtime.signals.on(EntryWritten, shown.on_written)
+    runtime.signals.on(TurnEnded, shown.on_turn_ended)
+    runtime.signals.on(SessionDeleted, shown.on_session_deleted)
+
     tools = MemoryTools(runtime, service, conversations)
     runtime.tools.add(tools.recall, everyday=True, is_repeatable=True)
     for tool in (tools.remember, tools.pending_tasks):
@@ -74,10 +83,9 @@ def setup(runtime: "Runtime") -> None:
     news = News(runtime, service.memory)
     # First, so that a fact written during a session's start is told twice rather than never.
     runtime.plugs.context.add("memory news", news.provide)
-    runtime.plugs.context.add("session-start", partial(injection.session_start, runtime, service))
-    runtime.plugs.claude_hook("SessionStart").add(
-        "post-compact", partial(injection.post_compact, runtime, service)
-    )
+    injection = Injection(runtime, service, shown)
+    runtime.plugs.context.add("session-start", injection.with_a_message)
+    runtime.plugs.claude_hook("SessionStart").add("post-compact", injection.post_compact)
     runtime.signals.on(EntryWritten, news.on_written)
     runtime.signals.on(TurnEnded, news.on_turn_ended)
 
@@ -123,7 +131,13 @@ def setup(runtime: "Runtime") -> None:
     )
     runtime.interactions.component(UNDO, panel.undo, who=Who.LISTED)
 
-    async def operate(operation: str, arguments: Json) -> Any:
+    pins = Pins(runtime, service)
+    runtime.interactions.command("pin", "Keep a rule in every session", pins.command, who=Who.LISTED)
+    runtime.interactions.component(PIN, pins.pin, who=Who.LISTED)
+    runtime.interactions.component(UNPIN, pins.unpin, who=Who.LISTED)
+
+    async def operate(operation: str, arguments: Json, by_id: str = "operator") -> Any:
+        """`by_id` is the id of the person who makes a change, for the audit record."""
         result = await asyncio.to_thread(operations.ALL[operation], service.memory, **arguments)
         return runtime.redactor.mask_json(result)
 

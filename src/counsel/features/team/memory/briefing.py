@@ -28,6 +28,7 @@ class Section:
 class Briefing:
     text: str
     left_out: str  # what should be condensed, such as "12 entries of SHARED_MEMORY.md"
+    entries: Sequence[Entry]  # those that the text has
 
 
 def read_sections(root: Path, agent: str, mask: Callable[[str], str]) -> list[Section]:
@@ -50,35 +51,43 @@ def compose(sections: Sequence[Section], size: int) -> Briefing:
     sections = [section for section in sections if section.entries]
     rooms = dict(_share(sections, size - _FRAME * len(sections)))
     parts, left_out = [], []
+    shown: list[Entry] = []
     for section in sections:
-        text, missing = listed(section.entries, rooms[section.name])
+        lines = _lines(section.entries, rooms[section.name])
+        text, missing = "".join(line for _, line in lines), len(section.entries) - len(lines)
+        shown += (entry for entry, line in lines if not line.endswith("…\n"))
         facts = {"section": section.name, "file": section.file}
         parts.append(tag(TAG, f"\n{text}", facts | ({"left_out": str(missing)} if missing else {})))
         if missing and section.can_be_condensed:
             left_out.append(f"{missing} of the {len(section.entries)} entries of {section.file}")
-    return Briefing("\n".join(parts), "; ".join(left_out))
+    return Briefing("\n".join(parts), "; ".join(left_out), shown)
 
 
 def listed(entries: Sequence[Entry], room: int) -> tuple[str, int]:
-    """As many as fit, and the number that do not. Where room is short, none takes over half of it."""
-    longest = room if _length(entries) <= room else room // 2 - 1
+    """Return the text of as many as fit, and the number that do not."""
+    lines = _lines(entries, room)
+    return "".join(line for _, line in lines), len(entries) - len(lines)
+
+
+def size_of(entries: Sequence[Entry]) -> int:
+    return units(escape("".join(entry.source for entry in entries)))
+
+
+def _lines(entries: Sequence[Entry], room: int) -> list[tuple[Entry, str]]:
+    """Where room is short, no entry takes over half of it."""
+    longest = room if size_of(entries) <= room else room // 2 - 1
 
     def line(entry: Entry) -> str:
         text = escape(entry.source.rstrip())
         return f"{text}\n" if units(text) <= longest else f"{fit(text, longest - 1)}…\n"
 
-    chosen = choose(entries, room, lambda entry: units(line(entry)))
-    return "".join(map(line, chosen)), len(entries) - len(chosen)
+    return [(entry, line(entry)) for entry in choose(entries, room, lambda entry: units(line(entry)))]
 
 
 def _share(sections: Sequence[Section], room: int) -> Iterator[tuple[str, int]]:
     """By weight. What one section does not need goes to the others."""
     weights = sum(section.weight for section in sections)
-    for section in sorted(sections, key=lambda section: _length(section.entries) / section.weight):
-        share = min(_length(section.entries), room * section.weight // weights)
+    for section in sorted(sections, key=lambda section: size_of(section.entries) / section.weight):
+        share = min(size_of(section.entries), room * section.weight // weights)
         room, weights = room - share, weights - section.weight
         yield section.name, share
-
-
-def _length(entries: Sequence[Entry]) -> int:
-    return units(escape("".join(entry.source for entry in entries)))

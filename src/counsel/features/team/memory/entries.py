@@ -42,6 +42,11 @@ def one_line(text: str, length: int = 100) -> str:
     return shorten(" ".join(text.split()), length)
 
 
+def quoted(text: str, length: int = 200) -> str:
+    """Return its start as code, so that a chat reads none of it as markup."""
+    return "`" + one_line(text.replace("`", "'"), length) + "`"
+
+
 def stamp_time(moment: float) -> str:
     return datetime.fromtimestamp(moment, UTC).strftime("%Y-%m-%dT%H:%MZ")
 

@@ -58,6 +58,10 @@ class Hit:
     before: str = ""
     after: str = ""
 
+    @property
+    def passage(self) -> str:
+        return _passage(self.headings, self.text)
+
 
 class Writer:
     """What a source changes the index with. A file is any sequence of entries, such as a chat."""

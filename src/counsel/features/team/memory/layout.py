@@ -13,6 +13,7 @@ from counsel.features.team.memory.entries import printable, stamp_time
 Scope = Literal["note", "self", "shared", "task"]
 
 SHARED = "SHARED_MEMORY.md"
+PINNED = "PINNED.md"
 ARCHIVE = "archive"
 # These are in an agent's private folder. An index of another format gets another name.
 MEMORY_INDEX = "memory-index-2.db"
@@ -50,6 +51,10 @@ def owner(file: str) -> str | None:
 
 def is_note_file(file: str) -> bool:
     return bool(_DAY_FILE.fullmatch(file))
+
+
+def is_tasks(file: str) -> bool:
+    return file == tasks(owner(file) or "")
 
 
 def is_journal(file: str) -> bool:

@@ -7,7 +7,7 @@ from dataclasses import asdict
 from counsel.core.errors import CounselError
 from counsel.core.types import Json
 from counsel.features.team.memory import layout
-from counsel.features.team.memory.entries import ID
+from counsel.features.team.memory.entries import ID, one_line
 from counsel.features.team.memory.store import HOUSEKEEPER, Author, Memory
 
 _INDEXING_STEP = 15.0  # seconds
@@ -75,7 +75,30 @@ def undo(memory: Memory, person: str, what: str | None) -> str:
     return f"Undid {change.id} by {change.author}: {change.summary}"
 
 
+def pinned(memory: Memory) -> list[Json]:
+    found = memory.entries(layout.PINNED)
+    return [{"id": each.id, "author": each.author, "date": each.date, "text": each.text} for each in found]
+
+
+def pin(memory: Memory, person: str, what: str) -> str:
+    """`what` is an entry's id, or the text of a new entry."""
+    entry = memory.pin(Author(person), what.strip())
+    return f"Pinned {entry.id}: {one_line(entry.text)}"
+
+
+def unpin(memory: Memory, person: str, what: str) -> str:
+    entry = memory.unpin(Author(person), what.strip())
+    return f"Unpinned {entry.id}, which stays in memory: {one_line(entry.text)}"
+
+
+# The operations that change memory, as the audit record names them.
+ACTIONS = {
+    "save": "edited memory",
+    "undo": "undid a change of memory",
+    "pin": "pinned an entry",
+    "unpin": "unpinned an entry",
+}
 ALL: dict[str, Callable[..., object]] = {
     function.__name__: function
-    for function in (search, index, show, show_agent, files, read, log, save, undo)
+    for function in (search, index, show, show_agent, files, read, log, save, undo, pinned, pin, unpin)
 }

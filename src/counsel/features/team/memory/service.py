@@ -5,9 +5,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, ParamSpec, TypeVar
 
+from counsel.chat.interaction import Interaction
 from counsel.core.audiences import TEAM, Audience, may_read
+from counsel.core.log import log
 from counsel.features.team.memory import layout
-from counsel.features.team.memory.store import Memory
+from counsel.features.team.memory.entries import Entry
+from counsel.features.team.memory.store import Author, Memory
 from counsel.runtime.turn import Turn
 
 if TYPE_CHECKING:
@@ -57,6 +60,21 @@ class Service:
         folder = self._runtime.config.dirs.private_memories / reader.chat_id
         sources = [TEAM, *([reader] if reader.is_private and folder.is_dir() else [])]
         return {source: self.of(source) for source in sources if may_read(reader, source)}
+
+    def pinned(self, reader: Audience) -> dict[Audience, list[Entry]]:
+        """The files are small, so they may be read in the event loop."""
+        return {
+            source: memory.entries(layout.PINNED) if layout.version(memory.root, layout.PINNED) else []
+            for source, memory in self.readable_by(reader).items()
+        }
+
+    async def author_of(self, interaction: Interaction, doing: str) -> Author:
+        """Return the person behind a command or click that changes memory."""
+        return Author(f"{self._runtime.config.team.platform}:{interaction.user_name}")
+
+    def acted(self, interaction: Interaction, action: str, id_: str, audience: Audience) -> None:
+        """The log names the entry or the change, and never has its text."""
+        log("memory", f"{interaction.user_name} {action}: {id_}", user_id=interaction.user_id)
 
     async def write(self, change: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         """One at a time, so that writers who wait for the folder's lock do not use up the threads."""

@@ -10,7 +10,10 @@ from counsel.config.paths import Paths
 from counsel.core import clock
 from counsel.core.errors import CounselError
 from counsel.features.team.memory import archive, file_source, layout, said_source
+from counsel.features.team.memory.briefing import size_of
 from counsel.features.team.memory.entries import (
+    ID,
+    OPERATOR,
     Entry,
     checked_text,
     new_id,
@@ -27,6 +30,7 @@ from counsel.features.team.memory.meaning import Meaning
 from counsel.features.team.memory.repository import Change, Repository
 
 HOUSEKEEPER = "counsel"  # the author of changes that only move entries
+PINNED_ROOM = 3400  # characters, with the stamps. Twice this and a briefing fit into what a hook may say.
 
 
 @dataclass(frozen=True)
@@ -72,6 +76,10 @@ class Memory:
             if scope != "task":
                 self._make_room(file)
             content = layout.read(self.root, file).rstrip()
+            if scope == "shared":
+                for known in self.entries(layout.PINNED):
+                    if known.text == entry.text:
+                        return known
             if scope != "note" and entry.text.partition("\n")[0] in content:
                 for known in parse(content):
                     if (known.author, known.text) == (entry.author, entry.text):
@@ -108,6 +116,43 @@ class Memory:
             copies = self._copies(id_, only_of)
             self._commit(self._without(copies), author, f"{verb}: entry {id_} of {copies[0].file}", entry=id_)
         return copies[0]
+
+    def pin(self, author: Author, what: str) -> Entry:
+        """Pin the entry with the id `what`, or else a new entry with that text.
+
+        An agent's entry moves to the pinned file. A person's is copied, so that their page stays whole.
+        """
+        with self.repository.writing():
+            pinned, moved = self.entries(layout.PINNED), []
+            if ID.fullmatch(what):
+                entry, moved = self._to_pin(author, what)
+            else:
+                entry = self._entry(new_id(), author, what)
+            for known in pinned:
+                if known.id == entry.id or known.text == entry.text:
+                    return known
+            if (size := size_of([*pinned, entry])) > PINNED_ROOM:
+                raise CounselError(
+                    f"Pinned entries are in every session, so together they hold {PINNED_ROOM:,} characters. "
+                    f"With this one they would have {size:,}. Shorten it, or unpin another."
+                )
+            files = {layout.PINNED: render([*pinned, entry])} | self._without(moved)
+            self._commit(files, author, f"Pin: {one_line(entry.text)}", entry=entry.id)
+        return entry
+
+    def unpin(self, author: Author, id_: str) -> Entry:
+        """Make it an ordinary entry of shared memory, unless it was copied from a page that still has it."""
+        with self.repository.writing():
+            pinned = self.entries(layout.PINNED)
+            if not (entry := next((entry for entry in pinned if entry.id == id_), None)):
+                raise CounselError(f"No pinned entry has the id {id_[:40]!r}. List the pinned ones again.")
+            files = {}
+            if len(self.index.find(id_)) == 1:
+                kept = entry if entry.date else self._entry(new_id(), author, entry.text)
+                files[layout.SHARED] = render([*self.entries(layout.SHARED), kept])
+            files[layout.PINNED] = render(other for other in pinned if other is not entry)
+            self._commit(files, author, f"Unpin: {one_line(entry.text)}", entry=id_)
+        return entry
 
     def undo(self, author: Author, change_id: str) -> Change:
         """Take back one change, and keep all later ones. What it added goes, wherever that now is."""
@@ -147,6 +192,16 @@ class Memory:
     def _entry(self, id_: str, author: Author, text: str) -> Entry:
         return stamped(id_, author.name, stamp_time(clock.now()), self._mask(checked_text(text)))
 
+    def _to_pin(self, author: Author, id_: str) -> tuple[Entry, list[Hit]]:
+        """Return the entry as it will be pinned, and the copies of it that make way."""
+        copies = self._copies(id_, None)
+        hit = copies[0]
+        if layout.is_tasks(hit.file):
+            raise CounselError("That is a pending task, which ends. Pin a rule in words of its own.")
+        if hit.author != OPERATOR or any(old.id == id_ and old.date for old in self.entries(hit.file)):
+            return stamped(id_, hit.author, hit.date, self._mask(hit.text)), copies
+        return self._entry(id_, author, hit.passage), []
+
     def _make_room(self, file: str) -> None:
         if files := archive.overflow(self.root, file):
             self._commit(files, Author(HOUSEKEEPER), f"Archive the oldest entries of {file}")
@@ -154,6 +209,8 @@ class Memory:
     def _copies(self, id_: str, only_of: str | None) -> list[Hit]:
         if not (copies := self.index.find(id_)):
             raise CounselError(f"No entry has the id {id_[:40]!r}. A search shows each entry's id.")
+        if only_of and any(copy.file == layout.PINNED for copy in copies):
+            raise CounselError("That entry is pinned, so only a person can change it. Ask one to unpin it.")
         if not (allowed := [c for c in copies if not only_of or layout.owner(c.file) in (only_of, None)]):
             raise CounselError(f"That entry is {layout.owner(copies[0].file)}'s own. Ask them to change it.")
         return allowed
