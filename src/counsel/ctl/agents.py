@@ -16,9 +16,11 @@ if TYPE_CHECKING:
 
 F = TypeVar("F", bound=Callable[..., Any])
 
+EVERY_AGENT = "all"
 
-def agent_argument(*, required: bool = True) -> Callable[[F], F]:
-    """The argument NAME: an agent that exists."""
+
+def agent_argument(*, required: bool = True, or_all: bool = False) -> Callable[[F], F]:
+    """The argument NAME: an agent that exists, or with `or_all` also the word `all`."""
 
     def complete(_context: click.Context, _parameter: click.Parameter, start: str) -> list[str]:
         return [name for name in Paths.find().agent_names() if name.startswith(start)]
@@ -27,7 +29,7 @@ def agent_argument(*, required: bool = True) -> Callable[[F], F]:
         names = Paths.find().agent_names()
         if name is None or context.resilient_parsing:
             return name
-        if name.lower() not in names:
+        if name.lower() not in names + [EVERY_AGENT] * or_all:
             hint = f"Choose from: {', '.join(names)}." if names else "Add one with: counselctl add-agent NAME"
             raise CounselError(f"There is no agent called {name}. {hint}")
         return name.lower()

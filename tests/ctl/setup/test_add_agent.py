@@ -34,12 +34,12 @@ def test_two_pastes_and_one_link_lead_from_nothing_to_an_agent_that_answers(team
     screen.answer(r"\(hidden\): ", "a-wrong-token")
     screen.expect("Discord refused that token")
     screen.answer(r"\(hidden\): ", f" {bot.token} ")
-    screen.expect(f"applications/{bot.id}/bot")
-    bot.message_content_intent = True
-    assert screen.expect(rf"client_id={bot.id}\S+permissions=(\d+)\s")[1] == str(CHAT_PERMISSIONS)
-    discord.invite("alpha")
+    screen.expect("Turned on the Message Content intent")
+    assert bot.message_content_intent and bot.members_intent
+    assert screen.expect(rf"client_id={bot.id}\S+permissions=(\d+)\s")[1] == str(WITH_CHANNELS)
+    discord.invite("alpha", WITH_CHANNELS)
     screen.answer(r"Make owner the team's owner.*: ", "")
-    screen.answer(r"Home channel.*\[#general\]: ", "")
+    screen.answer(r"Home channel.*\[#alpha\]: ", "")
     screen.answer(r"Persona \[assistant\]: ", "wizard")
     screen.answer(r"Try again(?s:.*)Persona \[assistant\]: ", "Assistant")
     screen.answer(r"sonnet +\$2.00 in, \$10.00 out(?s:.*)Model \[default\]: ", "sonnet")
@@ -49,7 +49,8 @@ def test_two_pastes_and_one_link_lead_from_nothing_to_an_agent_that_answers(team
     assert "counsel-agent alpha" in screen.shown
     assert bot.token not in screen.shown and KEY not in screen.shown
 
-    [hello] = discord.messages(general)
+    assert not discord.messages(general)
+    [hello] = discord.messages(load_config(team.paths, "alpha").agent.home_channel)
     assert "I am alpha. A capable generalist" in hello.text and hello.pinged == [discord.owner]
     assert stat.S_IMODE((team.paths.credentials / "team/anthropic-key").stat().st_mode) == 0o600
     written = load_config(team.paths, "alpha").agent
@@ -94,7 +95,7 @@ def test_running_teammates_learn_of_it_and_keep_their_account(team, discord, alp
 def test_each_refusal_names_its_cause_and_leaves_nothing(team, discord, ctl, snapshot, tmp_path):
     alpha, good = team.add("alpha"), discord.add_bot("beta", permissions=WITH_CHANNELS)
     deaf, absent = discord.add_bot("deaf"), discord.add_bot("absent", joined=False)
-    deaf.message_content_intent = False
+    deaf.message_content_intent = deaf.may_set_intents = False
     discord.deny(discord.add_channel("closed"), good.id, "send_messages")
     discord.deny(discord.add_channel("private"), good.id, "view_channel")
     (tmp_path / "oauth").write_text("sk-ant-oat01-not-a-real-token")
@@ -161,14 +162,38 @@ def test_a_preset_goes_on_where_it_broke_off(team, discord, ctl, tmp_path):
     assert "web-lead" in ctl("add-team", "product", "--prefix", "web-")[1]
     for name in names:
         (tokens / name).write_text(discord.add_bot(name, permissions=WITH_CHANNELS).token)
-    discord.bots[names[2]].message_content_intent = False
+    staff = discord.add_role("Staff")
+    discord.bots[names[2]].message_content_intent = discord.bots[names[2]].may_set_intents = False
     command = ["add-team", "Product", "--prefix", "web-", "--token-dir", tokens, "--model", "sonnet"]
-    assert ctl(*command)[0] == 78 and team.paths.agent_names() == sorted(names[:2])
+    assert ctl(*command, "--allow", "staff")[0] == 78 and team.paths.agent_names() == sorted(names[:2])
     discord.bots[names[2]].message_content_intent = True
     assert ctl(*command)[0] == 0
     agents = [load_config(team.paths, name).agent for name in names]
     assert tuple(agent.persona for agent in agents) == PRESETS["product"]
     assert len({agent.home_channel for agent in agents}) == 4 and agents[3].model == "sonnet"
+    assert {agent.allow.roles for agent in agents} == {(staff,)}
+
+
+def test_a_preset_asks_once_who_else_may_use_it_and_enter_gives_each_a_new_channel(
+    team, discord, terminal, tmp_path
+):
+    names, tokens = PRESETS["product"], tmp_path / "tokens"
+    general = discord.add_channel("general")
+    maria, staff = discord.add_person("maria"), discord.add_role("Staff")
+    tokens.mkdir()
+    for name in names:
+        (tokens / name).write_text(discord.add_bot(name, joined=False).token)
+    screen = terminal("add-team", "product", "--token-dir", tokens, "--owner-dms", "private")
+    for name in names:
+        discord.invite(name, int(screen.expect(r"permissions=(\d+)\D")[1]))
+        screen.answer(rf"Home channel.*\[#{name}\]: ", "")
+        if name == "lead":
+            screen.answer(r"Who else may use it.*: ", "mar")
+            screen.answer(r"Did you mean the person maria(?s:.*)Who else may use it.*: ", "@Maria, staff")
+    assert screen.wait() == 0
+    agents = [load_config(team.paths, name).agent for name in names]
+    assert {(agent.allow.users, agent.allow.roles) for agent in agents} == {((maria,), (staff,))}
+    assert len({general, *(agent.home_channel for agent in agents)}) == 5
 
 
 def test_a_removed_agent_keeps_its_data_and_comes_back_until_it_is_purged(team, discord, alpha, ctl):

@@ -19,18 +19,29 @@ from counsel.ctl.setup.roles import PRESETS
     help="A folder with a file for each agent, named as the agent, that holds its bot token.",
 )
 @click.option("--prefix", default="", help="Goes before each agent's name, such as web- for web-lead.")
+@click.option(
+    "--allow",
+    "allowed",
+    metavar="NAME|ID",
+    multiple=True,
+    help="A person or a role that may use these agents, besides the owners; repeat it for several.",
+)
 @options.key_options
 @options.joining_options
 @options.team_options
 @options.yes_option
-def command(preset: str, token_dir: Path | None, prefix: str, yes: bool, **flags: Any) -> None:
+def command(
+    preset: str, token_dir: Path | None, prefix: str, allowed: tuple[str, ...], yes: bool, **flags: Any
+) -> None:
     """Add a ready-made team of four agents.
 
-    Runs `add-agent` for each, so each needs a Discord bot. Agents that exist are left as they are:
-    after a break, run it again to go on.
+    Runs `add-agent` for each, so each needs a bot. It asks once who else may use the team, and offers
+    a new channel for each agent. Agents that exist are left as they are: after a break, run it again.
     """
     from counsel.ctl.setup.agent import AgentSetup
     from counsel.ctl.setup.asking import Asker
+    from counsel.ctl.setup.colleagues import Colleagues
+    from counsel.ctl.setup.drafts import Draft
 
     paths, asker, team = Paths.find(), Asker(yes), options.take_team_flags(flags)
     members = {check_name(prefix.lower() + persona): persona for persona in PRESETS[preset]}
@@ -38,12 +49,15 @@ def command(preset: str, token_dir: Path | None, prefix: str, yes: bool, **flags
     lacking = [name for name in missing if not (token_dir and (token_dir / name).is_file())]
     if lacking and not asker.is_interactive:
         raise CounselError(f"Give --token-dir a folder with a token file for each of: {', '.join(lacking)}")
+    colleagues = Colleagues(allowed)
     for number, (name, persona) in enumerate(members.items(), 1):
         say(f"\n{name} ({number} of {len(members)})" + ("" if name in missing else " exists already."))
         if name in missing:
             token_file = str(token_dir / name) if token_dir and name not in lacking else None
             agent = options.AgentFlags(token_file=token_file, persona=persona, **flags)
-            AgentSetup(paths, name, asker, team, agent).run()
+            AgentSetup(paths, name, asker, team, agent, colleagues).run()
             if team.key_file == "-":
                 team = replace(team, key_file=None)  # stdin can be read once
+        else:
+            colleagues.follow(Draft.of_agent(paths, name))
     say(f"\nThe {preset} team is complete. Give {next(iter(members))} a goal, and it hands out the work.")

@@ -18,8 +18,10 @@ from counsel.ctl.setup.asking import Asker
 from counsel.ctl.setup.bot import MANAGE_CHANNELS, Bot, connect, ids_of_others
 from counsel.ctl.setup.changes import Changes, all_or_nothing
 from counsel.ctl.setup.choices import model_choices
+from counsel.ctl.setup.colleagues import Colleagues
 from counsel.ctl.setup.drafts import Draft, as_list, removed_file
 from counsel.ctl.setup.home_channel import Home, HomeFinder
+from counsel.ctl.setup.names import Names
 from counsel.ctl.setup.options import AgentFlags, TeamFlags, server_id
 from counsel.ctl.setup.roles import roles
 from counsel.ctl.setup.team import has_account, take_key
@@ -34,9 +36,17 @@ _ABOUT_DMS = (
 
 
 class AgentSetup:
-    def __init__(self, paths: Paths, name: str, asker: Asker, team: TeamFlags, flags: AgentFlags) -> None:
+    def __init__(
+        self,
+        paths: Paths,
+        name: str,
+        asker: Asker,
+        team: TeamFlags,
+        flags: AgentFlags,
+        colleagues: Colleagues | None = None,
+    ) -> None:
         self._paths, self._name, self._asker = paths, check_name(name), asker
-        self._team_flags, self._flags = team, flags
+        self._team_flags, self._flags, self._colleagues = team, flags, colleagues
         host.require_root(paths)
         self._team, self._agent = Draft.of_team(paths), Draft.of_agent(paths, name)
         self._is_new = not self._agent.path.exists()
@@ -48,6 +58,8 @@ class AgentSetup:
             self._log_in(bot)
             finder = HomeFinder(bot, self._join(bot), self._asker, self._flags)
             home = self._choose_home(finder)
+            if self._colleagues:
+                self._colleagues.add_to(self._agent, self._team, Names(bot, finder.server), self._asker)
             self._choose_persona_and_model()
             self._choose_network()
             self._choose_owner_dms()
@@ -125,7 +137,9 @@ class AgentSetup:
         )
         permissions |= MANAGE_CHANNELS * (self._flags.create_channel and self._is_new)
         known = team.get("server") and server_id(team.get("server"))
-        server = joining.join_server(bot, self._asker, known, permissions, self._flags.wait)
+        # The default home is a new channel, so the first link lets the bot create one.
+        extra = MANAGE_CHANNELS * (not (self._flags.channel or self._agent.get("home_channel")))
+        server = joining.join_server(bot, self._asker, known, permissions, self._flags.wait, for_set_up=extra)
         if not known:
             team.set(("server",), server)
         if not team.get("owners"):

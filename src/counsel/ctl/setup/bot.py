@@ -11,13 +11,16 @@ from counsel.chat.discord.rest import BadToken, Rest
 from counsel.config.paths import Paths
 from counsel.config.schema import Endpoints
 from counsel.config.values import parse_id
-from counsel.core.errors import ConfigError
+from counsel.core.audiences import Member
+from counsel.core.errors import ConfigError, Refused
 from counsel.core.types import Json
 from counsel.ctl.setup.drafts import Draft
 
 MANAGE_CHANNELS = 1 << 4
 _ADMINISTRATOR = 1 << 3
 _MESSAGE_CONTENT = 1 << 18 | 1 << 19  # as granted to verified applications, and to all others
+# The intents that an application may turn on by itself: presences, members and message content.
+_LIMITED_INTENTS, _LIMITED_MESSAGE_CONTENT = 1 << 13 | 1 << 15 | 1 << 19, 1 << 19
 _TEXT_CHANNELS = (0, 5)
 
 
@@ -60,6 +63,13 @@ class Bot:
     def can_read_messages(self) -> bool:
         return bool(self.application().get("flags", 0) & _MESSAGE_CONTENT)
 
+    def turn_on_message_content(self) -> bool:
+        """Return False if Discord refuses, as it does for a large application, which must apply for it."""
+        flags = self.application().get("flags", 0) & _LIMITED_INTENTS | _LIMITED_MESSAGE_CONTENT
+        with suppress(Refused):
+            self.request("PATCH", "/applications/@me", json={"flags": flags})
+        return self.can_read_messages()
+
     def owner(self) -> tuple[str, str]:
         """The id and name of the person who owns the application, or its developer team."""
         application = self.application()
@@ -78,6 +88,24 @@ class Bot:
         ordered = sorted(found, key=lambda channel: channel.get("position", 0))
         return {channel["id"]: channel["name"] for channel in ordered if channel["type"] in _TEXT_CHANNELS}
 
+    def roles(self, server: str) -> dict[str, str]:
+        """The names of the roles that people can be given, by id."""
+        roles = self.request("GET", "/guilds/{guild_id}/roles", guild_id=server)
+        given = (role for role in roles if role["id"] != server and "bot_id" not in (role.get("tags") or {}))
+        return {role["id"]: role["name"] for role in given}
+
+    def search_members(self, server: str, start: str) -> list[Member]:
+        """The members with a name that starts so. Unlike the list of all members, this needs no intent."""
+        query = {"query": start, "limit": 1000}
+        found = self.request("GET", "/guilds/{guild_id}/members/search", guild_id=server, query=query)
+        return [_member(member["user"], member.get("nick")) for member in found]
+
+    def user(self, user_id: str) -> Member | None:
+        """Somebody who need not be in the server."""
+        with suppress(Refused):
+            return _member(self.request("GET", "/users/{user_id}", user_id=user_id))
+        return None
+
     def holds(self, server: str, permissions: int) -> bool:
         """By its roles. A channel can override them."""
         path = "/guilds/{guild_id}/members/{user_id}"
@@ -89,6 +117,11 @@ class Bot:
     def _log_out(self) -> None:
         if self._rest:
             self._runner.run(self._rest.close())
+
+
+def _member(user: Json, nickname: str | None = None) -> Member:
+    names = tuple(filter(None, (user["username"], user.get("global_name"), nickname)))
+    return Member(user["id"], frozenset(), bool(user.get("bot")), names)
 
 
 @contextmanager

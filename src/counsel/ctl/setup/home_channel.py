@@ -56,6 +56,9 @@ class HomeFinder:
             "POST", "/guilds/{guild_id}/channels", guild_id=self.server, json=body, reason=reason
         )
         changes.on_undo(lambda: self.bot.request("DELETE", "/channels/{channel_id}", channel_id=made["id"]))
+        say(
+            f"Created #{home.name}. Without `manage_server`, {self.bot.name} no longer needs Manage Channels."
+        )
         return str(made["id"])
 
     def _offer(self, own: Home, channels: dict[str, str], taken: dict[str, str]) -> Home:
@@ -67,9 +70,8 @@ class HomeFinder:
             label: f"the home of {taken[home.id]}" if home.id in taken else "" if home.id else "a new channel"
             for label, home in homes.items()
         }
-        free = [label for label, remark in remarks.items() if not remark]
-        default = free[0] if free and not (own.id or self._can_create()) else f"#{own.name}"
-        return homes[self.asker.choose("Home channel, where it needs no mention", remarks, default)]
+        question = "Home channel, where every line wakes it and is paid for"
+        return homes[self.asker.choose(question, remarks, f"#{own.name}")]
 
     def _usable(self, home: Home) -> Home:
         if not (home.id or self._can_create()):

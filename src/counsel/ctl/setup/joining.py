@@ -12,8 +12,7 @@ from counsel.ctl.setup.options import discord_id
 PORTAL_STEPS = """
 {name} needs a Discord bot of its own:
   1. Open https://discord.com/developers/applications and choose New Application. Call it {name}.
-  2. On its Bot page, turn on Message Content Intent, and save.
-  3. On the same page, choose Reset Token, and copy the token.
+  2. On its Bot page, choose Reset Token, and copy the token.
 """
 
 
@@ -28,6 +27,9 @@ def log_in(bot: Bot, paths: Paths, name: str, pasted: str) -> None:
 def require_intent(bot: Bot, asker: Asker, wait: float) -> None:
     if bot.can_read_messages():
         return
+    if bot.turn_on_message_content():
+        say(f"Turned on the Message Content intent, so that {bot.name} can read messages.")
+        return
     advice = f"{bot.name} may not read messages. Turn on Message Content Intent, and save, at"
     if not asker.is_interactive:
         raise ConfigError(f"{advice} {links.bot_page(bot.application_id)}")
@@ -39,8 +41,10 @@ def invite_link(bot: Bot, permissions: int, server: str | None) -> str:
     return links.invite(bot.application_id, permissions) + (f"&guild_id={server}" if server else "")
 
 
-def join_server(bot: Bot, asker: Asker, server: str | None, permissions: int, wait: float) -> str:
-    """`server` is the team's, if it has one yet."""
+def join_server(
+    bot: Bot, asker: Asker, server: str | None, permissions: int, wait: float, *, for_set_up: int = 0
+) -> str:
+    """`server` is the team's, if it has one yet. Only a first invite also asks for `for_set_up`."""
 
     def joined() -> dict[str, str]:
         return {id_: name for id_, name in bot.servers().items() if server in (None, id_)}
@@ -48,7 +52,7 @@ def join_server(bot: Bot, asker: Asker, server: str | None, permissions: int, wa
     if not (found := joined()):
         if bot.application().get("bot_require_code_grant"):
             say(f"First turn off Requires OAuth2 Code Grant at {links.bot_page(bot.application_id)}")
-        link = invite_link(bot, permissions, server)
+        link = invite_link(bot, permissions | for_set_up, server)
         say(f"\nOpen this link to invite {bot.name} to your server:\n  {link}")
         found = wait_for(f"{bot.name} to join", joined, wait)
     chosen = next(iter(found))

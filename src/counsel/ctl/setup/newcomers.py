@@ -1,6 +1,6 @@
 """What follows from listing more people."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from counsel.config.load import Config
@@ -8,10 +8,12 @@ from counsel.core.errors import CounselError
 from counsel.ctl.agents import ask
 
 
-def consequences(config: Config, users: list[str], roles: list[str]) -> Iterator[str]:
+def consequences(configs: Sequence[Config], users: list[str], roles: list[str]) -> Iterator[str]:
+    """`configs` are those of the agents that will list them."""
+    config, through = configs[0], ", ".join(config.name for config in configs)
     team = config.team
     yield (
-        f"Through {config.name}, they will be able to read the team's memory, its workspace, the shared "
+        f"Through {through}, they will be able to read the team's memory, its workspace, the shared "
         "folders, and what was said in the team's chats. Private chats stay closed to them."
     )
     if named := [f"the DMs of the owner {id_}" if id_ in team.owners else id_ for id_ in team.team_chats]:

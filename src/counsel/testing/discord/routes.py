@@ -53,6 +53,10 @@ class Routes:
                 return {"url": url, "shards": 1, "session_start_limit": {**limit, "max_concurrency": 1}}
             case "GET", "/oauth2/applications/@me" | "/applications/@me":
                 return self._application(bot)
+            case "PATCH", "/applications/@me":
+                return self._set_intents(bot, int(call.body["flags"]))
+            case "GET", path if path == f"/guilds/{world.guild.id}/members/search":
+                return self._search_members(bot, call.query)
             case "GET", "/users/@me/guilds" if not world.has_joined(bot):
                 return []
             case "GET", path if path == f"/guilds/{world.guild.id}/channels":
@@ -88,6 +92,26 @@ class Routes:
             "flags": flags,
             "owner": self._dispatch(Call(bot.name, "GET", f"/users/{bot.owner_id}")),
         }
+
+    def _set_intents(self, bot: Bot, flags: int) -> Json:
+        """The flags replace the earlier ones, so an intent that is left out is turned off."""
+        if not bot.may_set_intents:
+            raise invalid_form_body("this application must apply for privileged intents")
+        bot.message_content_intent = bool(flags & _MESSAGE_CONTENT_FLAG)
+        bot.members_intent = bool(flags & _MEMBERS_FLAG)
+        return self._application(bot)
+
+    def _search_members(self, bot: Bot, query: Json) -> list[Json]:
+        guild, start = self._world.guild, str(query["query"]).casefold()
+        paths = (f"/guilds/{guild.id}/members/{id_}" for id_ in guild.members)
+        members = (self._dispatch(Call(bot.name, "GET", path)) for path in paths)
+        found = [
+            member
+            for member in members
+            for names in [(member["user"]["username"], member.get("nick") or "")]
+            if any(name.casefold().startswith(start) for name in names)
+        ]
+        return found[: int(query.get("limit", 1))]
 
     def _history(self, call: Call) -> list[Json]:
         """With `after`, Discord gives the oldest that follow it, newest first. History has no server id."""

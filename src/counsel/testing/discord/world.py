@@ -41,6 +41,7 @@ class Bot:
     role_id: str = ""
     message_content_intent: bool = True
     members_intent: bool = True
+    may_set_intents: bool = True  # False for a large application, which must apply for them
     identifies: int = 0
     identifies_left: int = 1000
     presence: Json = field(default_factory=dict)
