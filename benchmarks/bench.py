@@ -8,7 +8,7 @@ from pathlib import Path
 from statistics import median
 from typing import NamedTuple
 
-from benchmarks import chart, chats, dashboard, memory, proxy, registry, scale
+from benchmarks import chart, chats, dashboard, memory, proxy, registry, scale, snapshots
 from benchmarks.duel import Duel
 from benchmarks.gauges import percentile
 from counsel.testing import Team
@@ -184,9 +184,19 @@ def proxied() -> Iterator[Row]:
     )
 
 
+def review() -> Iterator[Row]:
+    for files in (5000, 50_000):
+        with scratch_team() as team:
+            found = snapshots.measure(team, files)
+        figure = f"{found['before'] * 1000:.0f} ms before a turn, {found['after'] * 1000:.0f} ms after it"
+        yield Row(f"a snapshot of {files:,} files", figure, "1 s", found["before"] <= 1)
+        figure = f"{found['first']:.2f} s; the store has {found['mib']:.1f} MiB"
+        yield Row(f"the day's first snapshot of {files:,} files", figure, "5 s", found["first"] <= 5)
+
+
 PARTS = {
     part.__name__: part
-    for part in (duel, proxied, prompt, many_chats, crowd, messages, queue, memories, entries, web)
+    for part in (duel, proxied, prompt, many_chats, crowd, messages, queue, memories, entries, web, review)
 }
 
 

@@ -135,6 +135,7 @@ class FeatureStatus(TypedDict, total=False):
     model: str | None
     paused: bool
     registry: RegistryState
+    snapshots_due: int  # turns that have ended, and whose changes are still being counted
     spend: Spend
     tasks: list[OpenTask]
 

@@ -59,7 +59,13 @@ ORDER: dict[str, Sequence[str]] = {
         "event powers",  # before `mentions`, which would turn a teammate's name into a hand-off
         *("mentions", "task mention"),
     ),
-    "claude_hook(PreToolUse)": ("event powers", "moved to a thread", "shared checkout", "effects"),
+    "claude_hook(PreToolUse)": (
+        "event powers",
+        "moved to a thread",
+        "shared checkout",
+        "snapshots",
+        "effects",
+    ),
     "claude_hook(PostToolUse)": (
         *("effects", "diminishing-returns", "note-due", "checkouts", "network", "private chat"),
     ),

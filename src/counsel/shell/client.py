@@ -47,7 +47,7 @@ class Finished:
 
 
 def file_job(config: Config, action: str, **arguments: object) -> Json:
-    """One of the actions of `shell.files`."""
+    """A job that runs Counsel's own code, such as one of the actions of `shell.files`."""
     return _job(config, action, arguments, ())
 
 
@@ -102,7 +102,7 @@ class Process:
         cls, config: Config, job: Json, streams: Sequence[int], port: Port | None = None
     ) -> "Process":
         """`streams` are its stdin, stdout and stderr. They stay the caller's to close."""
-        isolated = config.agent.network.is_isolated and job["action"] == "run"
+        isolated = config.agent.network.is_isolated and job["action"] in ("run", "call")
         connection, child = await _connect(config, isolated=isolated)
         async with AsyncExitStack() as held:
             held.enter_context(connection)

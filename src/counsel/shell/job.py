@@ -6,6 +6,7 @@ A keeper process stays outside Landlock, and adopts whatever the job leaves behi
 import ctypes
 import fcntl
 import importlib
+import json
 import os
 import signal
 import sys
@@ -16,6 +17,7 @@ from contextlib import suppress
 from types import ModuleType
 from typing import Any, NoReturn
 
+from counsel.core.errors import CounselError
 from counsel.shell import files
 from counsel.shell.protocol import CANNOT_START
 
@@ -94,6 +96,8 @@ def _work(job: dict[str, Any]) -> NoReturn:
         _enter(job)
         if job["action"] == "run":
             _run(**job["arguments"])
+        elif job["action"] == "call":
+            code = _call(**job["arguments"])
         elif job["action"].endswith("_transcripts"):
             from counsel.shell import transcripts
 
@@ -126,6 +130,8 @@ def _enter(job: dict[str, Any]) -> None:
     # Under Landlock, Counsel's own files may be out of reach.
     if job["action"].endswith("_transcripts"):
         importlib.import_module("counsel.shell.transcripts")
+    if job["action"] == "call":
+        importlib.import_module(f"counsel.shell.{job['arguments']['module']}")
     if "sign_in" in job["arguments"]:
         importlib.import_module("counsel.shell.sign_in")
     if job["landlock"]:
@@ -140,6 +146,21 @@ def _confine(rules: dict[str, Any]) -> None:
     from counsel.shell.confinement import confine
 
     confine(**rules)
+
+
+def _call(module: str, function: str, home: str) -> int:
+    """The other end of `calls.call`. The arguments come on stdin, and a problem is told on stderr."""
+    os.environ["HOME"] = home
+    signal.signal(signal.SIGPIPE, signal.SIG_IGN)
+    try:
+        result = getattr(sys.modules[f"counsel.shell.{module}"], function)(**json.load(sys.stdin))
+    except (CounselError, OSError) as error:
+        print(error, file=sys.stderr, flush=True)
+        return 1
+    # A file's name need not be valid UTF-8.
+    sys.stdout.buffer.write(json.dumps(result, ensure_ascii=False).encode(errors="replace"))
+    sys.stdout.buffer.flush()
+    return 0
 
 
 def _run(

@@ -24,4 +24,4 @@ def is_at_rest(status: Json, last_event: int | None) -> bool:
     """Whether an agent has taken in the gateway's events so far, has nothing to run, and has posted all."""
     has_heard = (last_event is None or status["discord"]["sequence"] >= last_event) and not status["unread"]
     is_done = status["state"] == "held" or (status["state"] in ("idle", "asleep") and not status["queue"])
-    return has_heard and is_done and not status["unsent"]
+    return has_heard and is_done and not (status["unsent"] or status.get("snapshots_due"))

@@ -1,6 +1,5 @@
 """Tells a session when it starts to change a checkout in which another one is working."""
 
-import os
 import re
 import time
 from dataclasses import dataclass, field
@@ -9,12 +8,11 @@ from pathlib import Path
 from counsel.claude.hooks import added_context
 from counsel.core.envelope import note
 from counsel.core.types import Json
+from counsel.runtime.checkouts import EDITORS, named_by
 from counsel.runtime.runtime import Runtime
 from counsel.runtime.turn import CallSite, Turn
 
 _CHANGES_COUNT_FOR = 1800.0  # seconds; work goes on over several turns
-_MOST_WORDS = 200
-_EDITORS = ("Edit", "Write", "NotebookEdit")
 # A guess. A miss only costs the warning, and a false hit one sentence.
 _WRITES = re.compile(
     r"(?<![0-9&>])>>?(?!>|&| ?/dev/null)|\bsed +-\w*i|(?<![\w-])(?:rm|mv|cp|touch|tee|patch)\s"
@@ -52,21 +50,13 @@ class Overlap:
         self._uses: dict[tuple[Path, str], _Use] = {}  # by checkout and conversation
 
     async def before_tool(self, site: CallSite, event: Json) -> Json | None:
-        given, cwd = event["tool_input"], Path(event["cwd"])
-        if event["tool_name"] in _EDITORS:
-            words, is_change = [str(given.get("file_path") or given.get("notebook_path"))], True
-        elif event["tool_name"] == "Bash":
-            command = str(given.get("command"))
-            words, is_change = (
-                [".", *re.findall(r"[\w./@+~-]+", command)[:_MOST_WORDS]],
-                bool(_WRITES.search(command)),
-            )
-        else:
+        if event["tool_name"] not in (*EDITORS, "Bash"):
             return None
+        is_change = event["tool_name"] in EDITORS or _WRITES.search(str(event["tool_input"].get("command")))
         workspace = self._runtime.config.for_audience(site.session.audience).dirs.workspace
         self._uses = {key: use for key, use in self._uses.items() if use.is_current}
         warnings, warned = [], site.turn.state(_Warned).checkouts if site.turn else set()
-        for checkout in set(filter(None, (_checkout_of(cwd / word, workspace) for word in set(words)))):
+        for checkout in named_by(event, [workspace]):
             own = self._uses.pop((checkout, site.conversation), None)
             other = next((use for (place, _), use in self._uses.items() if place == checkout), None)
             if other and is_change and checkout not in warned:
@@ -75,9 +65,3 @@ class Overlap:
             changed_at = time.monotonic() if is_change else own.changed_at if own else None
             self._uses[checkout, site.conversation] = _Use(site.chat_id, site.turn, changed_at)
         return added_context(event, note("\n".join(warnings))) if warnings else None
-
-
-def _checkout_of(path: Path, workspace: Path) -> Path | None:
-    path = Path(os.path.normpath(path))
-    inside = (folder for folder in (path, *path.parents) if folder.is_relative_to(workspace))
-    return next((folder for folder in inside if os.path.lexists(folder / ".git")), None)
