@@ -74,7 +74,7 @@ DISCORD_USER_TOKEN=a-persons-own-token
     left = "\n".join(work.plan.left)
     for part in ("DISCORD_USER_TOKEN", "hooks/mine.sh", "wiki holds a secret", "odd", "its tools", "link.md"):
         assert part in left
-    assert "stop-check" not in left
+    assert "These files in" in left and "hooks/stop-check.sh" in left.partition("These files in")[2]
     assert "'SHARED_MEMORY.md': it repeats a key or token" in left
     work.run("me")
 

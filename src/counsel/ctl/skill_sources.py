@@ -3,6 +3,7 @@
 import os
 import re
 import subprocess
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
@@ -66,8 +67,18 @@ def read(source: str, commit: str | None = None, path: str = "") -> Found:
 def _found(default_name: str, files: Files, origin: str) -> Found:
     files = files | {MAIN: f"{tidy(decode(files.get(MAIN, b''), MAIN))}\n".encode()}
     contents.check(files)
-    name = contents.front_matter(files).get("name") or default_name
-    return Found(re.sub(r"[\s.]+", "-", name.lower()), files, origin)
+    front = contents.front_matter(files)
+    return Found(_name_from([front.get("name", ""), front.get("slug", ""), default_name]), files, origin)
+
+
+def _name_from(candidates: list[str]) -> str:
+    """Published skills often have a title as their `name`, so take the first that can name a skill."""
+    spelled = [re.sub(r"[\s.]+", "-", each.lower()) for each in candidates]
+    simplified = [re.sub(r"[^a-z0-9]+", "-", each)[:64].strip("-") for each in spelled]
+    for name in (*spelled, *simplified):
+        with suppress(CounselError):
+            return contents.checked_name(name)
+    return next(filter(None, candidates), "")
 
 
 def _no_skill(place: str, inner: list[str]) -> str:

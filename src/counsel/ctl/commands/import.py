@@ -11,7 +11,7 @@ from counsel.ctl.setup.options import yes_option
 @click.command()
 @click.argument("folder", type=click.Path(exists=True, resolve_path=True, path_type=Path))
 @click.option("--dry-run", is_flag=True, help="Only show what would be taken.")
-@click.option("--agent", metavar="NAME", help="For OpenClaw: the agent's name. Default: that in IDENTITY.md.")
+@click.option("--agent", metavar="NAME", help="The name for one agent of OpenClaw or Hermes.")
 @click.option(
     "--memory",
     type=click.Path(exists=True, file_okay=False, path_type=Path),
@@ -19,29 +19,33 @@ from counsel.ctl.setup.options import yes_option
 )
 @yes_option
 def command(folder: Path, dry_run: bool, agent: str | None, memory: Path | None, yes: bool) -> None:
-    """Move in from Open Counsel, disclaw-team or OpenClaw.
+    """Move in from OpenClaw, Hermes, Open Counsel or disclaw-team.
 
     It shows which personas, memory, settings and skills it would take from FOLDER, and what it cannot.
     At a terminal it then asks. It changes nothing at the source, overwrites nothing and starts no agent.
     """
     from counsel.ctl import host
-    from counsel.ctl.importing import disclaw, open_counsel, openclaw
+    from counsel.ctl.importing import disclaw, hermes, open_counsel, openclaw
     from counsel.ctl.importing.taking import Import
     from counsel.ctl.setup.asking import Asker
     from counsel.ctl.team_memory import person
 
     paths, folder = Paths.find(), folder if folder.is_dir() else folder.parent
     host.require_root(paths)
+    agent = check_name(agent.lower()) if agent else None
     if open_counsel.recognises(folder):
         plan = open_counsel.read(folder, memory)
     elif disclaw.recognises(folder):
         plan = disclaw.read(folder)
     elif openclaw.recognises(folder):
-        plan = openclaw.read(folder, check_name(agent.lower()) if agent else None)
+        plan = openclaw.read(folder, agent)
+    elif hermes.recognises(folder):
+        plan = hermes.read(folder, agent)
     else:
         raise CounselError(
-            f"{folder} is from no tool that Counsel knows. Name Open Counsel's folder (with channels/), "
-            "~/.disclaw-team (with bots.yaml or team.yaml), or an OpenClaw workspace (with SOUL.md)."
+            f"{folder} is from no tool that Counsel knows. Name ~/.openclaw (with openclaw.json) or one of "
+            "its workspaces, ~/.hermes (with config.yaml and memories/), Open Counsel's folder (with "
+            "channels/), or ~/.disclaw-team (with bots.yaml or team.yaml)."
         )
     if not plan.agents:
         raise CounselError("\n".join([f"No agent of {plan.tool} was found in {folder}.", *plan.left]))

@@ -3,8 +3,14 @@
 from pathlib import Path
 
 from counsel.core.types import Json
-from counsel.ctl.importing.plan import AgentPlan, Plan, as_id, as_ids, dig, listing, mapping
+from counsel.ctl.importing.plan import AgentPlan, Plan, as_id, as_ids
+from counsel.ctl.importing.settings import dig, first, listing, mapping, whole
 from counsel.ctl.importing.source import Source
+
+_OF_A_ROLE = (
+    *("name", "type", "description", "personality"),
+    *("leadership_style", "responsibilities", "model_config"),
+)
 
 
 def recognises(folder: Path) -> bool:
@@ -18,7 +24,7 @@ def read(folder: Path) -> Plan:
     is_split = source.has("bots.yaml")
     team = source.yaml("assignment.yaml" if is_split else "team.yaml")
     bots = mapping(source.yaml("bots.yaml") if is_split else team, "bots")
-    humans = list(mapping(team, "humans").values())
+    humans = [dig(team, "humans", key) for key in mapping(team, "humans")]
     owners = as_ids([dig(one, "discord_id") for one in humans if _is_owner(one)])
     others = [id_ for id_ in as_ids([dig(one, "discord_id") for one in humans]) if id_ not in owners]
     plan.team = {"server": as_id(dig(team, "discord", "guild_id")), "owners": owners}
@@ -44,7 +50,7 @@ def read(folder: Path) -> Plan:
         agent = AgentPlan(keys, persona_of(role), env.get(str(bot.get("token_env"))))
         name = plan.add_agent(role_id if is_split and role_id else key, agent)
         _leave_schedules(source, key, name)
-    if dig(team, "overrides", "protocol") or team.get("protocol"):
+    if whole(dig(team, "overrides", "protocol") or team.get("protocol")):
         plan.left.append("protocol: write such rules in CLAUDE.md, and approvals under `permissions.ask`.")
     if workspace := team.get("workspace") or dig(team, "defaults", "workspace"):
         plan.left.append(f"workspace: each agent has its own. Grant {workspace} under `sandbox.write`.")
@@ -80,7 +86,9 @@ def _role(source: Source, team: Json, bot: Json, role_id: str) -> Json:
         return source.yaml(f"roles/{role_id}.yaml")
     if role_id and source.has("bots.yaml"):
         source.plan.left.append(f"roles/{role_id}.yaml is missing, so that agent gets no persona.")
-    return {"type": role_id, **mapping(team, "roles", role_id), **bot}
+    described = mapping(team, "roles", role_id)
+    found = {key: first(bot.get(key), described.get(key)) for key in _OF_A_ROLE}
+    return {"type": role_id} | {key: value for key, value in found.items() if value is not None}
 
 
 def _leave_schedules(source: Source, bot: str, name: str) -> None:

@@ -6,7 +6,9 @@ from pathlib import Path
 
 from counsel.config.yamlfile import texts_in
 from counsel.core.types import Json
-from counsel.ctl.importing.plan import AgentPlan, Plan, as_id, as_ids, mapping
+from counsel.ctl.importing.plan import AgentPlan, Plan, as_id, as_ids
+from counsel.ctl.importing.rights import Rights
+from counsel.ctl.importing.settings import listing, mapping, whole
 from counsel.ctl.importing.source import LARGEST_NOTE, SECRET_NAME, Source
 
 _TOKEN = "DISCORD_BOT_TOKEN_"
@@ -17,9 +19,8 @@ _BUILT_IN_HOOKS = (
 )
 _NOT_TAKEN = {
     "channels/mj_watcher.mjs": "name Midjourney's channel under `images.watch.channels`.",
-    "settings.json": "its own hooks are built in. Paste any others under `hooks`.",
-    ".claude/settings.json": "paste its `hooks` and `permissions` into an agent's file.",
 }
+_CLAUDE_SETTINGS = ("settings.json", ".claude/settings.json", ".claude/settings.local.json")
 
 
 def recognises(folder: Path) -> bool:
@@ -37,22 +38,34 @@ def read(folder: Path, memory: Path | None = None) -> Plan:
     plan.instructions = source.text("CLAUDE.md")
     scripts = {Path(name).stem.removeprefix("agent-"): name for name in source.names("channels/agent-*.mjs")}
     named = [key.removeprefix(_TOKEN).lower() for key in env if key.startswith(_TOKEN)]
+    rights = _rights(source)
     for stem in scripts or named:
-        _read_agent(source, env, stem, scripts.get(stem))
+        _read_agent(source, env, stem, scripts.get(stem), rights)
     source.take_skills(".claude/skills", None)
     _read_memory(plan, memory or _memory_folder(source.root, env))
-    if "DISCORD_USER_TOKEN" in env:
+    if env.get("DISCORD_USER_TOKEN"):
         plan.left.append("DISCORD_USER_TOKEN: Counsel never acts as a person, which Discord forbids.")
-    plan.left += [f"{name}: {advice}" for name, advice in _NOT_TAKEN.items() if source.has(name)]
-    plan.left += [
-        f"{name}: put it in Counsel's hooks/ folder, and name it under `hooks`."
-        for name in source.names("hooks/*.sh")
-        if Path(name).name not in _BUILT_IN_HOOKS
-    ]
+    source.leave(_NOT_TAKEN)
+    own_hooks = [name for name in source.names("hooks/*.sh") if Path(name).name not in _BUILT_IN_HOOKS]
+    source.leave(dict.fromkeys(own_hooks, "put it in Counsel's hooks/ folder, and name it under `hooks`."))
     return plan
 
 
-def value_in(script: str, key: str, env: dict[str, str]) -> str:
+def _rights(source: Source) -> Rights:
+    rights = Rights()
+    for file in _CLAUDE_SETTINGS:
+        settings = source.json(file)
+        rights.deny += map(str, listing(settings, "permissions", "deny"))
+        rights.ask += map(str, listing(settings, "permissions", "ask"))
+        if whole(settings.get("hooks")):
+            source.plan.left.append(f"The hooks in {file}: six are built in. Paste others under `hooks`.")
+        if source.root / file in source.plan.unreadable:
+            rights.ask_before_acting()
+            source.plan.leave_unknown_rights("each agent", file)
+    return rights
+
+
+def value_in(script: str, key: str, env: Json) -> str:
     """A string, a list of strings or a variable of the environment that the JavaScript gives for this key."""
     strings = rf"(?:(?:{_STRING})\s*\+\s*)*(?:{_STRING})|\[(?:\s*(?:{_STRING})\s*,?)+\s*\]"
     found = re.search(rf"\b{key}\s*[:=]\s*(?:process\.env\.(\w+)|({strings}))", script, re.DOTALL)
@@ -65,7 +78,7 @@ def value_in(script: str, key: str, env: dict[str, str]) -> str:
     return re.sub(r"\\(.)", lambda escape: escapes.get(escape[1], escape[1]), text, flags=re.DOTALL).strip()
 
 
-def _read_agent(source: Source, env: dict[str, str], stem: str, file: str | None) -> None:
+def _read_agent(source: Source, env: Json, stem: str, file: str | None, rights: Rights) -> None:
     script = source.text(file) if file else ""
     upper = stem.upper().replace("-", "_")
     interval = env.get("SESSION_NOTE_INTERVAL_MS", "")
@@ -77,6 +90,7 @@ def _read_agent(source: Source, env: dict[str, str], stem: str, file: str | None
         if re.fullmatch("[0-9]{1,12}", interval)
         else None,
         **_servers(source, f".mcp-{stem}.json"),
+        **rights.keys(),
     }
     persona = source.text(f"personas/{stem}.md") or source.text(f"personas/examples/{stem}.md")
     instructions = value_in(script, "instructions", env)
@@ -91,7 +105,7 @@ def _read_agent(source: Source, env: dict[str, str], stem: str, file: str | None
 
 def _servers(source: Source, file: str) -> Json:
     keys = {}
-    for name, server in mapping(source.json(file), "mcpServers").items():
+    for name, server in whole(mapping(source.json(file), "mcpServers")).items():
         texts = list(texts_in(server))
         if any(re.search(r"channels/[\w-]+\.mjs", text) for _, text in texts):
             continue  # the channel server, which Counsel takes the place of
@@ -105,7 +119,7 @@ def _servers(source: Source, file: str) -> Json:
     return keys
 
 
-def _memory_folder(root: Path, env: dict[str, str]) -> Path:
+def _memory_folder(root: Path, env: Json) -> Path:
     """Under sudo, `~` still means the home of whoever ran Open Counsel."""
     given = re.sub(
         r"^(~|\$HOME|\$\{HOME\})(?=/)", f"~{os.environ.get('SUDO_USER', '')}", env.get("MAGI_MEMORY_DIR", "")
@@ -122,5 +136,4 @@ def _read_memory(plan: Plan, folder: Path) -> None:
         # Counsel knows an agent's files by its name in lower case.
         parts = [part.lower() if Path(part).stem.lower() in plan.agents else part for part in name.split("/")]
         plan.remember("/".join(parts), memory.text(name, LARGEST_NOTE))
-    if memory.names("inbox/images/*"):
-        plan.left.append("inbox/images: copy those that you need into an agent's shared folder.")
+    memory.leave({"inbox/images": "copy those that you need into an agent's shared folder."})

@@ -1,15 +1,24 @@
-"""Reads an OpenClaw workspace as one agent, and the openclaw.json beside it if there is one."""
+"""Reads OpenClaw's folder with all of its agents, or one agent's workspace with the settings beside it."""
 
 import re
-from pathlib import Path
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
 
-from counsel.config.yamlfile import texts_in
 from counsel.core.types import Json
-from counsel.ctl.importing.plan import AgentPlan, Plan, as_id, as_ids, dig, listing, mapping
-from counsel.ctl.importing.source import LARGEST_NOTE, SECRET_NAME, Source
+from counsel.ctl.importing import jobs, openclaw_tools
+from counsel.ctl.importing.openclaw_discord import Accounts
+from counsel.ctl.importing.plan import AgentPlan, Plan
+from counsel.ctl.importing.rights import Rights
+from counsel.ctl.importing.settings import dig, first, is_off, listing, mapping
+from counsel.ctl.importing.source import LARGEST_NOTE, Source
 from counsel.features.team.memory import layout
 
-_SETTINGS = "openclaw.json"
+# OpenClaw had two earlier names.
+_SETTINGS = ("openclaw.json", "moltbot.json", "clawdbot.json", "config/openclaw.json")
+# Other tools have a workspace like OpenClaw's, and keep the agent's limits in one of these.
+_OTHER_SETTINGS = ("config.json", "config.toml", "config.yaml", "config.yml", "memories")
+_APPROVALS = "exec-approvals.json"
 _PERSONA = ("SOUL.md", "IDENTITY.md", "AGENTS.md", "TOOLS.md")
 _MEMORY = ("USER.md", "MEMORY.md", "memory.md")
 _NOT_TAKEN = {
@@ -20,76 +29,169 @@ _NOT_TAKEN = {
 _NAME = re.compile(r"^[-*\s]*Name[*:]+[ \t*]*(\w[^\n]*)", re.MULTILINE)
 
 
+@dataclass(frozen=True)
+class _Agent:
+    id: str
+    entry: Json  # its section of the settings
+    workspace: Path | None
+
+
 def recognises(folder: Path) -> bool:
-    return any(
-        (folder / name).exists() for name in ("SOUL.md", "IDENTITY.md", _SETTINGS, "workspace/SOUL.md")
-    )
+    if _settings_in(folder):
+        return True
+    places = (folder, folder / "workspace")
+    workspace = next((p for p in places if (p / "SOUL.md").exists() or (p / "IDENTITY.md").exists()), None)
+    if workspace is None:
+        return False
+    around = {folder}
+    if workspace.name.startswith("workspace"):
+        if _settings_in(workspace.parent):
+            return True
+        around.add(workspace.parent)
+    return not any((place / name).exists() for place in around for name in _OTHER_SETTINGS)
 
 
 def read(folder: Path, name: str | None = None) -> Plan:
     plan = Plan("OpenClaw")
-    is_home = (folder / "workspace").is_dir() and not (folder / "SOUL.md").exists()
-    source = Source(folder / "workspace" if is_home else folder, plan)
-    home = Source(folder if is_home or (folder / _SETTINGS).exists() else folder.parent, plan)
-    agent = AgentPlan(persona="\n\n".join(filter(None, map(source.text, _PERSONA))))
-    if home.has(_SETTINGS):
-        # The default bot answers for the default workspace. A second agent must not log in as it too.
-        _read_settings(home, agent, has_the_bot=not source.root.name.startswith("workspace-"))
-        home.take_skills("skills", None)
-        others = [other for other in home.names("workspace-*") if home.root / other != source.root]
-        plan.left += [f"{other} is another agent. Import that folder by itself." for other in others]
-        if home.has("cron/jobs.json"):
-            plan.left.append("cron/jobs.json: ask the agent to schedule these again.")
-    own_name = _NAME.search(source.text("IDENTITY.md"))
-    name = plan.add_agent(name or (own_name[1] if own_name and own_name[1][0] != "_" else "claw"), agent)
-    for file in _MEMORY:
-        plan.remember(layout.SHARED, source.text(file, LARGEST_NOTE))
-    for file in source.markdown_in("memory"):
-        as_note = f"{layout.notes(name)}/{file}"
-        place = as_note if layout.is_note_file(as_note) else f"journals/{name}/{file}"
-        plan.remember(place, source.text(f"memory/{file}", LARGEST_NOTE))
-    source.take_skills("skills", name)
-    plan.left += [f"{file}: {advice}" for file, advice in _NOT_TAKEN.items() if source.has(file)]
-    if layout.SHARED in plan.memory:
-        plan.left.append("MEMORY.md's privacy: OpenClaw loads it only in DMs, and Counsel in every chat.")
+    home = Source(_home_of(folder) or folder, plan)
+    file = _settings_in(home.root)
+    settings = home.json(file) if file else {}
+    home.note_secrets(settings)
+    everyone, default = _agents(home, settings)
+    chosen = _chosen(plan, everyone, home.root, folder.resolve())
+    plan.check_one(name, [agent.id for agent in chosen])
+    plan.team["timezone"] = dig(settings, "agents", "defaults", "userTimezone")
+    accounts = Accounts(plan, settings, home.env(), default)
+    approvals = home.json(_APPROVALS)
+    are_limits_known = bool(file) and not plan.unreadable and "$include" not in str(settings)
+    all_jobs = jobs.read(home)
+    has_skill_lists = any(_skill_list(settings, agent) is not None for agent in chosen)
+    for agent in chosen:
+        workspace = Source(agent.workspace, plan) if agent.workspace else None
+        own_name = plan.free_name(name or _name_of(agent, workspace))
+        access = accounts.access_of(agent.id, own_name)
+        own_approvals = mapping(approvals, "agents", agent.id), mapping(approvals, "defaults")
+        keys = openclaw_tools.keys_of(settings, agent.entry, access.places, own_approvals)
+        if not are_limits_known:
+            rights = Rights(keys["permissions.deny"], keys["permissions.ask"])
+            rights.ask_before_acting()
+            keys |= rights.keys()
+            plan.leave_unknown_rights(own_name, file or _SETTINGS[0])
+        model = first(agent.entry.get("model"), dig(settings, "agents", "defaults", "model"))
+        keys |= {"model": plan.claude_model(first(dig(model, "primary"), model), own_name), **access.keys}
+        persona = "\n\n".join(filter(None, map(workspace.text, _PERSONA))) if workspace else ""
+        origin = f"{home.root} {agent.id}"
+        plan.add_agent(own_name, AgentPlan(keys, persona, access.token, origin, is_named=bool(name)))
+        left_out, only = _skills_turned_off(settings), _skill_list(settings, agent)
+        if workspace:
+            _read_memory(workspace, own_name, is_alone=everyone == [agent])
+            workspace.take_skills("skills", own_name, left_out, only)
+            workspace.leave(_NOT_TAKEN)
+        else:
+            plan.left.append(f"{own_name}'s workspace: it was not found. Copy it to workspace-{agent.id}.")
+        if has_skill_lists and home.root != agent.workspace:  # the team's skills would reach every agent
+            home.take_skills("skills", own_name, left_out, only)
+        own_jobs = [job for job in all_jobs if str(dig(job, "agentId") or default).lower() == agent.id]
+        plan.left += [jobs.advice(job, own_name) for job in own_jobs]
+        all_jobs = [job for job in all_jobs if job not in own_jobs]
+    if all_jobs:
+        plan.left.append(f"{len(all_jobs)} more jobs in {jobs.FILE}: they are of other agents.")
+    if not has_skill_lists and all(agent.workspace != home.root for agent in chosen):
+        home.take_skills("skills", None, _skills_turned_off(settings))
+    if others := sorted(mapping(settings, "channels").keys() - {"discord", "defaults"}):
+        plan.left.append(f"{', '.join(others)}: only the settings for Discord are read.")
     return plan
 
 
-def _read_settings(home: Source, agent: AgentPlan, *, has_the_bot: bool) -> None:
-    settings, plan = home.json(_SETTINGS), home.plan
-    keys = (text for at, text in texts_in(settings) if SECRET_NAME.search(str(at[-1])))
-    plan.secrets += [key for key in keys if not key.startswith("${")]  # that only names a variable
-    discord = mapping(settings, "channels", "discord")
-    discord |= mapping(discord, "accounts", "default")
-    servers = {key: mapping(discord, "guilds", key) for key in mapping(discord, "guilds") if as_id(key)}
-    server: Json = next(iter(servers.values()), {})
-    defaults = mapping(settings, "agents", "defaults")
-    plan.team = {"server": next(iter(servers), None), "timezone": defaults.get("userTimezone")}
-    model = str(dig(defaults, "model", "primary") or defaults.get("model") or "")
-    people = [*listing(discord, "allowFrom"), *listing(discord, "dm", "allowFrom"), *listing(server, "users")]
-    policy = discord.get("dmPolicy") or dig(discord, "dm", "policy")
-    agent.keys = {
-        "model": model.removeprefix("anthropic/") if model.startswith("anthropic/") else None,
-        "allow.users": as_ids(people),
-        "allow.roles": as_ids(listing(server, "roles")),
-        "allow.dms": policy if policy != "open" else None,
-    }
-    if has_the_bot:
-        agent.keys["home_channel"] = next(iter(as_ids(list(mapping(server, "channels")))), None)
-        agent.token = _token(discord.get("token"), home.env())
-    if model and not agent.keys["model"]:
-        plan.left.append(f"The model {model}: Counsel runs Claude Code, with its default model.")
-    if policy == "open" or "*" in people:
-        plan.left.append("Access for everyone: only owners and listed people can wake an agent.")
-    if len(servers) > 1:
-        plan.left.append("Its other Discord servers: a team lives on one.")
-    if others := sorted(mapping(settings, "channels").keys() - {"discord", "defaults"}):
-        plan.left.append(f"{', '.join(others)}: Counsel talks only on Discord.")
+def _settings_in(folder: Path) -> str | None:
+    return next((name for name in _SETTINGS if (folder / name).exists()), None)
 
 
-def _token(given: object, env: dict[str, str]) -> str | None:
-    """It is written out, or names a variable as ${NAME} or {source: "env", id: NAME}."""
-    if isinstance(given, str) and not given.startswith("${"):
-        return given
-    variable = given.strip("${}") if isinstance(given, str) else dig(given, "id")
-    return env.get(str(variable or "DISCORD_BOT_TOKEN"))
+def _home_of(folder: Path) -> Path | None:
+    """The folder with the settings that apply to this one."""
+    above = folder.resolve().parents
+    places = [folder, *above[:3], *(parent / ".openclaw" for parent in above[:1])]
+    return next((place for place in places if _settings_in(place)), None)
+
+
+def _agents(home: Source, settings: Json) -> tuple[list[_Agent], str | None]:
+    """Return all agents, and the id of the one that gets what no binding claims."""
+    keyed = mapping(settings, "agents", "entries")
+    entries = [(key.lower(), mapping(keyed, key)) for key in keyed]
+    listed = [each for each in listing(settings, "agents", "list") if isinstance(each, dict)]
+    entries += [(str(each.get("id") or "main").lower(), each) for each in listed]
+    entries = entries or [("main", {})]
+    marked = [id_ for id_, entry in entries if entry.get("default") is True]
+    default = next(iter(marked), entries[0][0])
+    found = []
+    for id_, entry in entries:
+        usual = dig(settings, "agents", "defaults", "workspace") if id_ == default else None
+        fallbacks = [f"workspace-{id_}", *(["workspace", "."] if id_ == default else [])]
+        found.append(_Agent(id_, entry, _workspace(home, entry.get("workspace") or usual, fallbacks[::-1])))
+    return found, default if marked or len(keyed) < 2 else None
+
+
+def _workspace(home: Source, given: object, fallbacks: list[str]) -> Path | None:
+    """The folder may have been copied from another host, where it had another path."""
+    for name in _spellings(str(given)) if given else fallbacks:
+        if name == "." and not any(map(home.has, _PERSONA)):
+            continue
+        if name == "." or name in home.folders(name):
+            return (home.root / name).resolve()
+    # An agent could write the settings, so a path outside counts only if it is a workspace of the same user.
+    outside = (home.root.parent / str(given).removeprefix("~/")).resolve()
+    if given and (outside / "SOUL.md").is_file() and outside.stat().st_uid == home.root.stat().st_uid:
+        return outside
+    return home.root if "." in fallbacks and home.has("SOUL.md") else None
+
+
+def _spellings(path: str) -> Iterator[str]:
+    """Yield the endings of the path, longest first."""
+    parts = [
+        part for part in PurePosixPath(path).parts if re.fullmatch(r"[^/*?\[\0]+", part) and part != ".."
+    ]
+    return ("/".join(parts[start:]) for start in range(len(parts)))
+
+
+def _chosen(plan: Plan, everyone: list[_Agent], home: Path, folder: Path) -> list[_Agent]:
+    if folder == home:
+        return everyone
+    unlisted = _Agent(folder.name.removeprefix("workspace-").lower(), {}, folder)
+    lost = [agent for agent in everyone if agent.workspace is None]
+    if not (chosen := [agent for agent in everyone if agent.workspace == folder]):
+        # A workspace that was renamed must keep the limits of its agent.
+        same = [agent for agent in everyone if agent.id == unlisted.id] or (lost if len(lost) == 1 else [])
+        chosen = [_Agent(same[0].id, same[0].entry, folder) if same else unlisted]
+    ids = {agent.id for agent in chosen}
+    if others := [agent.id for agent in everyone if agent.id not in ids]:
+        plan.left.append(f"The other agents, {', '.join(others)}: to take them too, import {home}.")
+    return chosen
+
+
+def _name_of(agent: _Agent, workspace: Source | None) -> str:
+    written = _NAME.search(workspace.text("IDENTITY.md")) if workspace else None
+    in_file = written[1] if written and written[1][0] != "_" else None
+    names = dig(agent.entry, "identity", "name"), in_file, agent.entry.get("name")
+    usable = (str(name) for name in names if name and re.search("[A-Za-z]", str(name)))
+    return next(usable, "claw") if agent.id == "main" else next(usable, agent.id)
+
+
+def _read_memory(workspace: Source, name: str, *, is_alone: bool) -> None:
+    plan = workspace.plan
+    for file in _MEMORY:
+        plan.remember_for(name, workspace.text(file, LARGEST_NOTE), is_alone=is_alone)
+    for file in workspace.markdown_in("memory"):
+        as_note = f"{layout.notes(name)}/{file}"
+        place = as_note if layout.is_note_file(as_note) else f"journals/{name}/{file}"
+        plan.remember(place, workspace.text(f"memory/{file}", LARGEST_NOTE))
+
+
+def _skill_list(settings: Json, agent: _Agent) -> list[str] | None:
+    """The only skills that the agent could use, if it had such a list."""
+    found = first(agent.entry.get("skills"), dig(settings, "agents", "defaults", "skills"))
+    return list(map(str, found)) if isinstance(found, list) else None
+
+
+def _skills_turned_off(settings: Json) -> dict[str, str]:
+    entries = mapping(settings, "skills", "entries")
+    return {name: "they are turned off" for name in entries if is_off(dig(entries, name, "enabled"))}

@@ -12,13 +12,14 @@ from counsel.config.credentials import DISCORD_TOKEN
 from counsel.config.files import read_text, write_file
 from counsel.config.load import personas
 from counsel.config.paths import Paths, shipped
-from counsel.core.errors import ConfigError
+from counsel.core.errors import ConfigError, CounselError
 from counsel.core.redaction import MASK, Redactor
 from counsel.core.types import Json
 from counsel.ctl import host
+from counsel.ctl.importing.accounting import unaccounted
 from counsel.ctl.importing.plan import AgentPlan, Plan
 from counsel.ctl.setup import applying, secrets
-from counsel.ctl.setup.drafts import Draft, removed_file
+from counsel.ctl.setup.drafts import Draft, as_list, removed_file
 from counsel.ctl.setup.options import server_id
 from counsel.features.team.memory import entries, layout
 from counsel.features.team.skills import contents
@@ -26,6 +27,8 @@ from counsel.features.team.skills.contents import Files
 from counsel.features.team.skills.library import Library, Skill
 
 _ON_A_SERVER = ("home_channel", "approvals_channel")
+_MARK = "# Imported from "
+_LIMITS = ("permissions.deny", "permissions.ask")  # lists that gain what they lack
 
 
 @dataclass
@@ -42,12 +45,14 @@ class Import:
         """Works out every change, and makes none."""
         self.mask = Redactor(self.plan.secrets).mask
         self._team = Draft.of_team(self.paths)
+        self._keep_agents_apart()
         self._prepare_team()
         for name, agent in self.plan.agents.items():
             self._prepare_agent(name, agent)
         self._prepare_instructions()
         self._prepare_memory()
         self._prepare_skills()
+        self.plan.left += unaccounted(self.plan)
 
     def run(self, person: str) -> None:
         """The config changes together or not at all. What follows it can simply be imported again."""
@@ -77,6 +82,27 @@ class Import:
             )
         return masked
 
+    def _keep_agents_apart(self) -> None:
+        """No agent gets the name or the bot of another, whether that one is here or comes with it."""
+        plan, paths = self.plan, self.paths
+        kept = (path.name.partition(".")[0] for path in (paths.config / "agents").glob("*.yaml.removed"))
+        here = {name: Draft.of_agent(paths, name) for name in (*paths.agent_names(), *kept)}
+        for name, agent in list(plan.agents.items()):
+            # It may have been given another name when it was first imported.
+            earlier = next((each for each, draft in here.items() if _marker(agent) in draft.text), None)
+            if earlier and not agent.is_named and earlier not in plan.agents:
+                plan.rename(name, earlier)
+            elif name in here and not _is_the_same(here[name], agent):
+                if agent.is_named:
+                    raise CounselError(f"{name} is another agent already. Give --agent a new name.")
+                plan.rename(name, free := plan.free_name(name, here.__contains__))
+                plan.left.append(f"The name {name}: another agent has it, so this one becomes {free}.")
+        bots = {draft.get("bot_id"): name for name, draft in here.items()}
+        for name, agent in plan.agents.items():
+            if (bot := agent.keys["bot_id"]) and bots.setdefault(bot, name) != name:
+                agent.token = agent.keys["bot_id"] = None
+                plan.left.append(f"{name}'s bot: {bots[bot]} has the same one. Make a bot for {name}.")
+
     def _prepare_team(self) -> None:
         team, wanted = self._team, self.plan.team
         present = team.get("server")
@@ -102,6 +128,8 @@ class Import:
                 self.plan.left.append(f"{name}'s token: {error}")
         needed = (*map(draft.get, ("bot_id", "home_channel")), *map(self._team.get, ("server", "owners")))
         if draft.text != before:
+            if _MARK not in draft.text:
+                draft.text = f"{draft.text.rstrip()}\n\n{_marker(agent)}"
             # An incomplete file would stop the team's commands. It waits where `add-agent` picks it up.
             is_complete = exists or (has_token and all(needed))
             self._config[draft.path if is_complete else removed_file(paths, name)] = draft.text
@@ -111,10 +139,14 @@ class Import:
     def _set_keys(self, draft: Draft, keys: Json, agent: str | None) -> str:
         """Adds those that the file lacks and that Counsel accepts. Returns them, in words."""
         added = []
-        for key, value in keys.items():
-            if not value or (present := draft.get(*key.split("."))) == value:
+        for key, wanted in keys.items():
+            value, present = wanted, draft.get(*key.split("."))
+            if key in _LIMITS and value:
+                inherited = as_list(present or self._team.get("defaults", *key.split(".")))
+                value = list(dict.fromkeys([*inherited, *value]))
+            if not value or present == value:
                 continue
-            if present:
+            if present and key not in _LIMITS:
                 self.plan.left.append(f"{draft.name}: {key} is set already, and stays as it is.")
                 continue
             before = draft.text
@@ -123,6 +155,11 @@ class Import:
                 self._rehearse(key, value, agent)
                 added.append(key if isinstance(value, dict) else f"{key} {_in_words(value)}")
             except ConfigError as error:
+                if key in _LIMITS:
+                    raise CounselError(
+                        f"Nothing was taken, since {agent} would lose a limit: {error.problems[0]}"
+                        "\nReword that rule at the source, and import again."
+                    ) from None
                 draft.text = before
                 self.plan.left.append(f"{agent or 'The team'}'s {error.problems[0].partition(': ')[2]}")
         return ", ".join(added)
@@ -168,8 +205,8 @@ class Import:
             elif _new_in(masked, layout.read(self.paths.memory, file)):
                 self._memory[file] = masked
         if names := list(self._memory):
-            more = f" and {len(names) - 5} more" if len(names) > 5 else ""
-            self.taken.append(f"Memory: {', '.join(names[:5])}{more}")
+            more = f" and {len(names) - 10} more" if len(names) > 10 else ""
+            self.taken.append(f"Memory: {', '.join(names[:10])}{more}")
 
     def _prepare_skills(self) -> None:
         library = Library(self.paths)
@@ -183,6 +220,19 @@ class Import:
                 self.taken.append(f"The skill {skill.name}, for {skill.holder}{warning}")
             elif library.files(skill) != files:
                 self.plan.left.append(f"The skill {skill.name}: another version is here, and stays.")
+
+
+def _marker(agent: AgentPlan) -> str:
+    """A comment in the agent's file, by which a later import knows it."""
+    return f"{_MARK}{agent.origin!a}\n"
+
+
+def _is_the_same(draft: Draft, agent: AgentPlan) -> bool:
+    """The operator may also name an agent of their own, as long as it is not another bot."""
+    bots = draft.get("bot_id"), agent.keys["bot_id"]
+    if _marker(agent) in draft.text or (all(bots) and bots[0] == bots[1]):
+        return True
+    return agent.is_named and _MARK not in draft.text and not all(bots)
 
 
 def _new_in(text: str, present: str) -> str:
@@ -199,7 +249,7 @@ def _as_text(value: Any) -> Any:
 
 
 def _in_words(value: object) -> str:
-    return " and ".join(map(str, value)) if isinstance(value, list) else str(value)
+    return f"[{', '.join(map(str, value))}]" if isinstance(value, list) else str(value)
 
 
 @contextmanager
