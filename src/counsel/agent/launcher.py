@@ -5,6 +5,7 @@ import logging
 import os
 import signal
 import time
+from collections.abc import AsyncIterator
 from contextlib import closing, suppress
 
 import sdnotify
@@ -18,7 +19,7 @@ from counsel.config.paths import Paths
 from counsel.config.warnings import warnings
 from counsel.control.records import Health
 from counsel.control.server import ControlServer, Handler
-from counsel.core.errors import ConfigError
+from counsel.core.errors import ConfigError, CounselError
 from counsel.core.log import log
 from counsel.core.redaction import Redactor
 from counsel.core.types import NOTICE_MARK
@@ -39,6 +40,8 @@ class Launcher:
         self._runtime: Runtime | None = None
         self._trouble = ""  # why there is no runtime
         self._quiet_until = 0.0
+        self._database_in_use = asyncio.Lock()
+        self._runtime_scope: asyncio.Timeout | None = None  # its expiry ends the runtime
         self._systemd = sdnotify.SystemdNotifier()
         self._shown = ""
         redactor.add(self._config.secrets.values())
@@ -64,19 +67,41 @@ class Launcher:
             await stop.wait()
             self._systemd.notify("STOPPING=1")
             log("stop", "Stopping")
-            if self._runtime:
-                with suppress(TimeoutError):
-                    async with asyncio.timeout(_WIND_DOWN_SECONDS):
-                        await self._runtime.wind_down()
+            await self._wind_down()
             for task in tasks:
                 task.cancel()
+
+    async def _wind_down(self) -> None:
+        if self._runtime:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_WIND_DOWN_SECONDS):
+                    await self._runtime.wind_down()
+
+    async def _step_aside(self) -> AsyncIterator[bool]:
+        """End the runtime, and leave the agent's files alone until the caller hangs up."""
+        if self._runtime is None:
+            raise CounselError(f"{self._config.name} is not ready: {self._trouble or 'starting'}. Try again.")
+        try:
+            await self._wind_down()
+        finally:
+            if self._runtime_scope and not self._runtime_scope.expired():
+                self._runtime_scope.reschedule(0)
+        async with self._database_in_use:
+            self._trouble = "counselctl is erasing a person's data"
+            try:
+                yield True
+                await asyncio.Event().wait()
+            finally:
+                self._trouble = ""
 
     async def _serve(self) -> None:
         """Catch-up brings back what arrives while the database cannot take it."""
         path, news = self._config.dirs.database, ""
         while True:
             try:
-                await self._run_runtime(news)
+                async with self._database_in_use:
+                    await self._run_runtime(news)
+                news = ""
             except Exception as error:
                 if (fault := storage.storage_fault(error)) is None:
                     raise
@@ -102,14 +127,20 @@ class Launcher:
             runtime.signals.on(signals.Slept, lambda _: footprint.give_back_memory())
             self._runtime = runtime
             try:
-                await runtime.run()
+                with suppress(TimeoutError):  # the runtime's own errors come in a group
+                    async with asyncio.timeout(None) as self._runtime_scope:
+                        await runtime.run()
             finally:
-                self._runtime = None
+                self._runtime = self._runtime_scope = None
 
     def _method(self, name: str) -> Handler | None:
         if self._runtime and (plug := self._runtime.plugs.control.get(name)):
             return plug.function
-        own: dict[str, Handler] = {"status": self._status, "reload": self._reload}
+        own: dict[str, Handler] = {
+            "status": self._status,
+            "reload": self._reload,
+            "step_aside": self._step_aside,
+        }
         return own.get(name)
 
     async def _sync(self, method: str) -> None:

@@ -11,6 +11,7 @@ class HoldKind(StrEnum):
     CATCH_UP = "catch-up"
     UPGRADE = "upgrade"
     AUDIENCE = "audience"  # the checks below may rely on the wake having the right session
+    ACCESS = "access"
     NEW_THREAD = "new thread"
     RESTART = "restart"
     PAUSE = "pause and halt"
@@ -60,16 +61,17 @@ ORDER: dict[str, Sequence[str]] = {
         *("mentions", "task mention"),
     ),
     "claude_hook(PreToolUse)": (
-        "event powers",
-        "moved to a thread",
-        "shared checkout",
-        "snapshots",
-        "effects",
+        "audit",
+        *("event powers", "moved to a thread", "shared checkout", "snapshots", "effects"),
     ),
     "claude_hook(PostToolUse)": (
+        "audit",
         *("effects", "diminishing-returns", "note-due", "checkouts", "network", "private chat"),
     ),
-    "claude_hook(PostToolUseFailure)": ("effects", "diminishing-returns", "network", "private chat"),
+    "claude_hook(PostToolUseFailure)": (
+        "audit",
+        *("effects", "diminishing-returns", "network", "private chat"),
+    ),
     "claude_hook(PreCompact)": ("pre-compact",),
     "claude_hook(SessionStart)": ("post-compact", "checkouts", "private chat"),
     "claude_hook(Stop)": ("stop-check", "reflection"),

@@ -412,7 +412,6 @@ class Runtime:
         self.outage.reconsider()
         self.wakes.review_powers()
         self.signals.emit(Reloaded())
-        self.jobs.background(self.intake.drop_unlisted())
         self.poke()
 
     async def run(self) -> None:

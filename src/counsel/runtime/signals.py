@@ -104,9 +104,15 @@ class AccessLost:
 
 @dataclass(frozen=True)
 class PersonErased:
-    """Each feature deletes this person's words."""
+    """Each feature deletes this person's words. The runtime is not connected, and starts no job."""
 
     person_id: str
+    dm_ids: list[str]
+
+
+@dataclass(frozen=True)
+class Unpaired:
+    """A person's pairing was revoked."""
 
 
 @dataclass(frozen=True)

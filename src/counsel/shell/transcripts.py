@@ -14,7 +14,7 @@ from typing import Any
 
 # In a message's envelope, and in the arguments of a tool.
 _CHAT = re.compile(rb'(?:chat_id|in_chat|channel)\\?"?[=:]\\?"([0-9]{1,20})\\?"')
-_CLAUDE_ID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+CLAUDE_ID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
 def perform(action: str, arguments: dict[str, Any]) -> int:
@@ -26,20 +26,24 @@ def perform(action: str, arguments: dict[str, Any]) -> int:
             for path in paths:
                 archive.add(path, path.relative_to(root))
     else:
-        for path in _chosen(**json.load(sys.stdin))[1]:
-            if path.is_dir() and not path.is_symlink():
-                shutil.rmtree(path)
-            else:
-                path.unlink()
+        delete(**json.load(sys.stdin))
     sys.stdout.flush()
     return 0
+
+
+def delete(root: str, claude_ids: list[str], downloads: list[str]) -> None:
+    for path in _chosen(root, claude_ids, downloads)[1]:
+        if path.is_dir() and not path.is_symlink():
+            shutil.rmtree(path)
+        else:
+            path.unlink()
 
 
 def _chats_by_session(home: Path) -> dict[str, list[str]]:
     """A subagent's transcript lies in a folder that is named after its session."""
     found: dict[str, set[str]] = defaultdict(set)
     for path in (home / ".claude/projects").rglob("*.jsonl"):
-        if (session := _CLAUDE_ID.search(str(path.relative_to(home)))) and path.is_file():
+        if (session := CLAUDE_ID.search(str(path.relative_to(home)))) and path.is_file():
             with path.open("rb") as lines:
                 found[session[0]].update(chat.decode() for line in lines for chat in _CHAT.findall(line))
     return {session: sorted(chats) for session, chats in found.items()}
@@ -50,7 +54,7 @@ def _chosen(root: str, claude_ids: list[str], downloads: list[str]) -> tuple[Pat
     top, wanted = Path(root), set(claude_ids)
     paths = [path for pattern in downloads for path in top.glob(pattern)]
     for path in (path for folder in ("home/.claude", "tmp") for path in (top / folder).rglob("*")):
-        is_named = (session := _CLAUDE_ID.search(path.name)) and session[0] in wanted
-        if is_named and not _CLAUDE_ID.search(str(path.parent.relative_to(top))):
+        is_named = (session := CLAUDE_ID.search(path.name)) and session[0] in wanted
+        if is_named and not CLAUDE_ID.search(str(path.parent.relative_to(top))):
             paths.append(path)
     return top, list(dict.fromkeys(paths))

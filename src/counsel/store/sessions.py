@@ -29,6 +29,9 @@ class SessionTable:
     def of_chat(self, chat_id: str) -> list[Session]:
         return self._select("chat_id = ?", chat_id)
 
+    def chat_ids(self) -> list[str]:
+        return [chat_id for (chat_id,) in self._db.all("SELECT DISTINCT chat_id FROM sessions")]
+
     def unused_since(self, moment: float) -> list[Session]:
         return self._select("used_at < ?", moment)
 

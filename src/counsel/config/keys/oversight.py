@@ -4,7 +4,8 @@ from typing import Annotated
 
 from pydantic import BeforeValidator
 
-from counsel.config.values import Duration, Section
+from counsel.config.values import Duration, Section, between
+from counsel.core.limits import DAY
 
 _LEAST, _MOST = 0.0001, 1e9
 
@@ -50,3 +51,5 @@ class OversightKeys(Section):
 
 class TeamOversightKeys(Section):
     budget: TeamBudget = TeamBudget()
+    keep_audit: Annotated[Duration, between(DAY)] = 365 * DAY
+    """How long each agent keeps the record that `counselctl audit` shows."""

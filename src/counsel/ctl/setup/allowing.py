@@ -4,11 +4,14 @@ from collections.abc import Mapping, Sequence
 
 from counsel.config.credentials import DISCORD_TOKEN
 from counsel.config.editing import Keys
-from counsel.config.load import Config
+from counsel.config.load import Config, load_config
+from counsel.config.paths import Paths
 from counsel.config.values import parse_id
+from counsel.core.askers import is_person
 from counsel.core.errors import CounselError
-from counsel.ctl.setup import secrets
-from counsel.ctl.setup.applying import changing
+from counsel.ctl.agents import chosen
+from counsel.ctl.setup import leavers, secrets
+from counsel.ctl.setup.applying import changing, tell_teammates
 from counsel.ctl.setup.bot import connect
 from counsel.ctl.setup.drafts import Draft, as_list
 from counsel.ctl.setup.names import Kind, Names, as_id
@@ -33,6 +36,16 @@ def ids_of(given: Lists, configs: Sequence[Config]) -> dict[Kind, list[str]]:
         }
 
 
+def person_id(written: str) -> str:
+    """The id of a person who is given by id or by name, or that of an asker who is no person."""
+    if id_ := as_id(written):
+        return id_
+    if not is_person(written):
+        return written
+    configs = [load_config(Paths.find(), name, with_secrets=False) for name in chosen(None)]
+    return ids_of({"users": [written]}, configs)["users"][0]
+
+
 def change(configs: Sequence[Config], ids: Lists, dms: str | None, *, remove: bool, for_all: bool) -> None:
     """With `for_all`, change `defaults` too, so that it holds for agents that are added later."""
     paths = configs[0].paths
@@ -55,6 +68,10 @@ def change(configs: Sequence[Config], ids: Lists, dms: str | None, *, remove: bo
     with changing(paths, [config.name for config in configs]) as changes:
         for draft in (team, *agents):
             draft.save(changes)
+    if remove and changes.files and not for_all:  # a teammate may be doing work for them
+        tell_teammates(paths, but=[configs[0].name])
+        for teammate in configs[0].local_teammates:
+            leavers.say_what_ended(teammate.name)
 
 
 def _change_list(draft: Draft, keys: Keys, listed: list[str], ids: Sequence[str], *, remove: bool) -> None:

@@ -3,7 +3,7 @@
 import re
 import shlex
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -20,8 +20,10 @@ from counsel.core.starting import start_command
 from counsel.ctl import host, shell_unit
 from counsel.ctl.agents import ask
 from counsel.ctl.output import say
+from counsel.ctl.setup import leavers
 from counsel.ctl.setup.changes import Changes, all_or_nothing
 from counsel.ctl.setup.restarting import restart_between_turns
+from counsel.ctl.team_memory import person
 
 _ANY_ID = "1" * 18
 _STOP_SECONDS = 20  # as in the unit
@@ -98,6 +100,7 @@ def _make_live(new: Config, old: Config | ConfigError) -> bool:
         if isinstance(old, Config)
         else host.has_systemd(paths)
     )
+    has_leavers = isinstance(old, Config) and leavers.may_have_left(old, new)
     state = host.unit_property(paths, name, "ActiveState") if host.has_systemd(paths) else "inactive"
     if state == "failed" or (is_restart_due and state != "inactive"):
         return False
@@ -107,6 +110,10 @@ def _make_live(new: Config, old: Config | ConfigError) -> bool:
         shell_unit.apply_grants(new)
         reload(name)
         say(f"Reloaded {name}.")
+        if has_leavers:
+            leavers.say_what_ended(name)
+    elif has_leavers:
+        say(f"{name} is not running. At its next start, it ends the work of those who have lost access.")
     return True
 
 
@@ -121,6 +128,8 @@ def stop(paths: Paths, name: str) -> None:
 
 def reload(name: str) -> bool:
     """False if it is not running."""
+    with suppress(CounselError):  # the record then names no operator
+        ask(name, "expect_config_change", by=person())
     try:
         ask(name, "reload")
     except NotRunning:

@@ -7,7 +7,7 @@ from typing import Literal
 
 from counsel.config.values import parse_id
 from counsel.core.errors import CounselError, Refused
-from counsel.ctl.output import say
+from counsel.ctl.output import warn
 from counsel.ctl.setup.bot import Bot
 
 Kind = Literal["users", "roles", "bots"]  # the keys of `allow`
@@ -54,7 +54,7 @@ class Names:
         candidates = list({one.id: one for one in known if one.kind in kinds}.values())
         matches = [one for one in candidates if name in map(str.casefold, one.names)]
         if len(matches) == 1:
-            say(f"Found {matches[0]}.")
+            warn(f"Found {matches[0]}.")
             return matches[0]
         if matches:
             raise CounselError(f"Several are called {written}: {', '.join(map(str, matches))}. Give the id.")

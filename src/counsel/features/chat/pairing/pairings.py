@@ -13,6 +13,7 @@ from counsel.core.errors import CounselError
 from counsel.core.log import log
 from counsel.core.types import Message
 from counsel.runtime.runtime import Runtime
+from counsel.runtime.signals import Acted, Unpaired
 from counsel.store.inbox import State
 
 _LIFETIME = 3600
@@ -84,13 +85,13 @@ class Pairings:
             self._db.execute(sql, user_id, request["user_name"], by, clock.now())
             self._runtime.chat.platform.catch_up_on_dm(chat_id)
             self._runtime.delivery.notice(chat_id, "An owner has approved you. Send your message again.")
-        log("pairing", f"Paired, approved by {by}", user_id=user_id)
+            self._record(by, "changed access", f"paired {user_id}")
         return _person(request)
 
     def deny(self, code: str, by: str = "operator") -> Person:
         request = self._waiting(code)
         self._db.execute("UPDATE pairing_requests SET is_denied = 1 WHERE code = ?", request["code"])
-        log("pairing", f"A pairing was denied by {by}", user_id=request["user_id"])
+        self._record(by, "denied a pairing", request["user_id"])
         return _person(request)
 
     def revoke(self, user: str, by: str = "operator") -> Person:
@@ -106,8 +107,12 @@ class Pairings:
                 raise CounselError(f"{shorten(user, 40)} is not paired. List the pairings to see who is.")
             theirs = [e for e in inbox.in_state(State.WAITING) if e.wake.user_id == paired["user_id"]]
             inbox.drop(theirs, "the sender's pairing was revoked")
-        log("pairing", f"A pairing was revoked by {by}", user_id=paired["user_id"])
+            self._record(by, "changed access", f"unpaired {paired['user_id']}")
+        self._runtime.signals.emit(Unpaired())
         return _person(paired)
+
+    def _record(self, by: str, action: str, detail: str) -> None:
+        self._runtime.signals.emit(Acted(by, "", action, detail))
 
     def _waiting(self, code: str) -> sqlite3.Row:
         if not self.is_on:

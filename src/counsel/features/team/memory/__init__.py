@@ -33,6 +33,7 @@ from counsel.runtime.signals import (
     ChunkSettled,
     EntryChanged,
     MessageDeleted,
+    PersonErased,
     Ready,
     Reloaded,
     SessionDeleted,
@@ -63,6 +64,7 @@ def setup(runtime: "Runtime") -> None:
     runtime.signals.on(ChunkSettled, said.on_sent)
     runtime.signals.on(ChatRemoved, said.on_chat_removed)
     runtime.signals.on(MessageChanged, said.on_change)
+    runtime.signals.on(PersonErased, said.on_person_erased)
     runtime.signals.on(SortingRecords, said.sort)
     conversations = Conversations(runtime, service.memory, said)
     runtime.signals.on(CaughtUp, conversations.on_gap)

@@ -7,7 +7,7 @@ from counsel.core import clock
 from counsel.core.limits import DAY
 from counsel.core.types import NOTICE_MARK, Message
 from counsel.features.team.memory.entries import printable
-from counsel.runtime.signals import ChunkSettled, EntryChanged, SortingRecords
+from counsel.runtime.signals import ChunkSettled, EntryChanged, PersonErased, SortingRecords
 from counsel.runtime.tools import Caller
 from counsel.store.inbox import State
 
@@ -35,7 +35,7 @@ class Said:
         wake = event.entry.wake
         if wake.is_message and event.entry.state in (State.CLAIMED, State.DONE) and "user" in wake.meta:
             where = wake.key, wake.sent_at or event.entry.created_at, wake.chat_id, wake.meta.get("chat", "")
-            self._add(*where, wake.meta["user"], wake.text, wake.added_text)
+            self._add(*where, wake.meta["user"], wake.text, wake.added_text, wake.user_id or "")
 
     def on_sent(self, event: ChunkSettled) -> None:
         chunk = event.chunk
@@ -49,6 +49,11 @@ class Said:
 
     def on_chat_removed(self, event: ChatRemoved) -> None:
         self._db.execute(f"{_FORGET} chat_id = ?", event.chat_id)
+
+    def on_person_erased(self, event: PersonErased) -> None:
+        self._db.execute(f"{_FORGET} author_id = ?", event.person_id)
+        for chat_id in event.dm_ids:
+            self._db.execute(f"{_FORGET} chat_id = ?", chat_id)
 
     def on_change(self, event: MessageChanged) -> None:
         self.take_edit(event.message)
@@ -67,7 +72,7 @@ class Said:
         """Return whether the message is edited, and that has changed the record."""
         sql = (
             "REPLACE INTO said SELECT NULL, message_id, chat_id, chat, is_dm, author, ?1, added, scope,"
-            " sent_at FROM said WHERE message_id = ?2 AND text != ?1"
+            " sent_at, author_id FROM said WHERE message_id = ?2 AND text != ?1"
         )
         return (
             message.is_edited and self._db.execute(sql, self._cleaned(message.text), message.id).rowcount > 0
@@ -91,7 +96,7 @@ class Said:
             if event.are_known:
                 self._db.execute(
                     "REPLACE INTO said SELECT NULL, message_id, chat_id, chat, is_dm, author, text, added, ?,"
-                    " sent_at FROM said WHERE chat_id = ? AND text NOT NULL ORDER BY revision",
+                    " sent_at, author_id FROM said WHERE chat_id = ? AND text NOT NULL ORDER BY revision",
                     *(self._scope_of(chat_id), chat_id),
                 )
 
@@ -124,14 +129,15 @@ class Said:
         author: str,
         text: str,
         added: str = "",
+        author_id: str = "",
     ) -> None:
         """`chat` is a name as an envelope has it, so only a DM's is `DM`."""
         if self._runtime.config.agent.memory.keep_conversations:
             self._db.execute(
-                "INSERT OR IGNORE INTO said VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                "INSERT OR IGNORE INTO said VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
                 *(message_id, chat_id, self._cleaned(chat), chat == "DM", self._cleaned(author)),
                 *(self._cleaned(text), self._cleaned(added)[:_LONGEST_ADDITION], self._scope_of(chat_id)),
-                sent_at,
+                *(sent_at, author_id),
             )
 
     def _cleaned(self, text: str) -> str:
