@@ -1,1 +1,1 @@
-"""Discord. The only package that imports discord.py."""
+"""The chat interface, and an adapter for each place to chat."""

@@ -42,6 +42,10 @@ class Chats:
         """Return whether this could be the id of a chat, a message or a person on the team's server."""
         return self.platform.is_id(text)
 
+    def position(self, message_id: str | None) -> int:
+        """Return a number that is greater for each later message of one chat, and 0 for no message."""
+        return self.platform.position(message_id) if message_id and self.is_id(message_id) else 0
+
     def can(self, chat_id: str) -> Capabilities:
         return self.adapter(chat_id).capabilities(chat_id)
 
@@ -54,7 +58,7 @@ class Chats:
             return ChatKind.LOCAL
         return chat.kind if (chat := self.directory.known(chat_id)) else ChatKind.CHANNEL
 
-    def link(self, chat_id: str, message_id: str) -> str:
+    def link(self, chat_id: str, message_id: str = "") -> str:
         return self.adapter(chat_id).link(chat_id, message_id)
 
     async def message(self, chat_id: str, message_id: str) -> Message | None:

@@ -130,7 +130,10 @@ class Adapter(Protocol):
     async def download(self, file: Attachment, limit: int) -> bytes: ...
 
     def link(self, chat_id: str, message_id: str) -> str:
-        """Return the address at which a person can open the message, or "" if it has none."""
+        """Return the address at which a person can open the message, or "" if it has none.
+
+        With an empty `message_id`, it is the address of the chat.
+        """
 
 
 class Directory(Protocol):
@@ -177,6 +180,12 @@ class Platform(Adapter, Protocol):
     def settled_before(self) -> float:
         """Catch-up will bring no message from before this time, so older records may be deleted."""
 
+    def position(self, message_id: str) -> int:
+        """Return a number that is greater for each later message of one chat."""
+
+    def chat_of_link(self, link: str) -> str | None:
+        """Return the id of the chat in an address that `link` has made for a message."""
+
     async def open_dm(self, user_id: str) -> Chat: ...
 
     def catch_up_on_dm(self, chat_id: str) -> None:
@@ -206,8 +215,8 @@ class Typing(Protocol):
 class Threads(Protocol):
     async def open_thread(self, channel_id: str, name: str, first_post: str) -> str: ...
 
-    def own_threads(self, name: str, since: float) -> list[Chat]:
-        """Return the open threads with this name that the bot has made since then, newest first."""
+    async def own_threads(self, channel_id: str, name: str, since: float) -> list[str]:
+        """Return the ids of the threads with this name that the bot has made since then, newest first."""
 
 
 @runtime_checkable

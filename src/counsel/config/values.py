@@ -15,7 +15,9 @@ T = TypeVar("T")
 
 _ID = re.compile(r"([0-9]{15,20})|<(?:@[!&]?|#)([0-9]{15,20})>")
 _LINK = re.compile(r"<?https://(?:\w+\.)?discord(?:app)?\.com/(channels|users)/([0-9/]+)>?")
-_SLACK_ID = re.compile(r"([CDGSTUW][A-Z0-9]{8,20})|<(?:[@#]|!subteam\^)([CDGSUW][A-Z0-9]{8,20})(?:\|[^>]*)?>")
+_SLACK_ID = re.compile(
+    r"([BCDGSTUW][A-Z0-9]{8,20})|<(?:[@#]|!subteam\^)([CDGSUW][A-Z0-9]{8,20})(?:\|[^>]*)?>"
+)
 _SLACK_LINK = re.compile(r"<?https://(?:[\w-]+\.)*slack\.com/(?:client|archives|team)/([\w/-]+)\S*")
 _TOOLS = ("Agent", "Bash", "Edit", "Glob", "Grep", "Read", "Skill", "WebFetch", "WebSearch", "Write")
 

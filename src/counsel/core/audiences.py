@@ -43,6 +43,7 @@ class Member:
     roles: frozenset[str] = frozenset()
     is_bot: bool = False
     names: tuple[str, ...] = ()  # the account's name first
+    is_outsider: bool = False  # a guest or somebody of another organisation, who sees only what names them
 
 
 @dataclass(frozen=True)
@@ -56,16 +57,17 @@ class Viewers:
     denied_roles: frozenset[str] = frozenset()
     default_roles: frozenset[str] = frozenset()  # these see every channel that does not deny them
     everyone: bool = False
+    has_outsiders: bool = False
 
     @property
     def is_open(self) -> bool:
-        """Whether every member of the server can see it."""
-        return self.everyone and not (self.denied_people or self.denied_roles)
+        """Whether every member of the server can see it, and nobody else."""
+        return self.everyone and not (self.denied_people or self.denied_roles or self.has_outsiders)
 
     def include(self, member: Member) -> bool:
         if self.administrators & {member.id, *member.roles} or member.id in self.allowed_people:
             return True
-        if member.id in self.denied_people:
+        if member.id in self.denied_people or member.is_outsider:
             return False
         if member.roles & self.allowed_roles:
             return True
@@ -89,6 +91,8 @@ class Viewers:
 
         `named` are the people whom either channel's permissions name.
         """
+        if other.has_outsiders:
+            return False
         if self.is_open or self == other:
             return True
         named = [member for member in named if not member.is_bot]

@@ -22,12 +22,17 @@ class ConfigError(CounselError):
 
 
 class Refused(CounselError):
-    """Discord said no, and would say it again."""
+    """The chat platform said no, and would say it again. `status` and `code` are as Discord gives them."""
 
     def __init__(self, status: int, code: int, text: str) -> None:
         super().__init__(f"Discord refused: {text} (HTTP {status}, code {code})")
         self.status = status
         self.code = code
+
+    @property
+    def is_gone(self) -> bool:
+        """What was asked for has been deleted, or never existed."""
+        return self.status == 404
 
     @property
     def is_automod(self) -> bool:
@@ -36,7 +41,7 @@ class Refused(CounselError):
 
 
 class Unavailable(CounselError):
-    """Discord did not answer. The request may or may not have been carried out."""
+    """The chat platform did not answer. The request may or may not have been carried out."""
 
 
 def leaves(error: BaseException) -> Iterator[BaseException]:

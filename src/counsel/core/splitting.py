@@ -1,10 +1,11 @@
-"""Cuts long text into Discord messages that each read well alone."""
+"""Cuts long text into messages that each read well alone."""
 
 import re
 import unicodedata
 from collections.abc import Iterator
 
-from counsel.core.limits import CHUNK_UNITS
+from counsel.core.limits import CHUNK_UNITS, CHUNKS_PER_POST, UPLOAD_BYTES, UPLOAD_FILES
+from counsel.core.types import Post, Upload
 
 _FENCE = re.compile(r"(`{3,8})([\w+#.-]{0,20}(?=\n))?")
 _UNBREAKABLE = re.compile(r"\[[^\[\]\n]{1,300}\]\(\S{1,2000}?\)|<[@#:/at][^<>\n]{1,100}>|https?://\S+")
@@ -37,6 +38,13 @@ def split_at_most(text: str, count: int, limit: int = CHUNK_UNITS) -> tuple[list
         if len(chunks) == count:
             return chunks, rest
     return chunks, ""
+
+
+def split_post(post: Post) -> tuple[list[str], list[Upload]]:
+    """Return the text of each message, and the files. Text past the last message becomes a file."""
+    texts, rest = split_at_most(post.text, CHUNKS_PER_POST)
+    overflow = [Upload("rest-of-message.md", rest.encode()[:UPLOAD_BYTES])] if rest else []
+    return texts, [*overflow, *post.files][:UPLOAD_FILES]
 
 
 def _pieces(text: str, limit: int) -> Iterator[tuple[str, str]]:

@@ -64,7 +64,7 @@ class Attachment:
     url: str
     message_id: str = ""  # and its chat, where the file is of another message than the wake's own
     chat_id: str = ""
-    seconds: float = 0  # of a voice note; 0 where Discord does not say
+    seconds: float = 0  # of a voice note; 0 where the platform does not say
 
 
 @dataclass(frozen=True)
@@ -92,6 +92,8 @@ class Message:
     is_edited: bool = False
     button_ids: tuple[str, ...] = ()
     answers_a_click: bool = False  # which no model can make a message do
+    # Of a message in a channel, on a platform whose custom is to answer in a thread under the message.
+    thread: Chat | None = None
     native: Json = field(default_factory=dict, repr=False, compare=False)  # for features of one platform
 
 

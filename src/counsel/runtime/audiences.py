@@ -77,7 +77,7 @@ class Audiences:
         return self._judge(chat, config)
 
     async def can_see(self, user_id: str, chat_id: str) -> bool:
-        """Whether that person can open the chat in Discord."""
+        """Whether that person can open the chat."""
         if (chat := self.chat(chat_id)) is None or not user_id:
             return False
         if chat.is_dm:
@@ -117,7 +117,7 @@ class Audiences:
             return True
         if source.is_dm or source.is_private_thread or (viewers := self._viewers_around(source)) is None:
             return False
-        if viewers.is_open:
+        if viewers.is_open and not await self._has_outsiders(asking):
             return True
         if asking.is_dm:
             return await self.can_see(asking.recipient_id or "", source_id)
@@ -126,12 +126,18 @@ class Audiences:
         named = readers.allowed_people | readers.denied_people | viewers.denied_people
         return viewers.cover(readers, await self._fetch(named))
 
+    async def _has_outsiders(self, chat: Chat) -> bool:
+        if chat.is_dm:
+            partner = await self.directory.member(chat.recipient_id) if chat.recipient_id else None
+            return bool(partner and partner.is_outsider)
+        return bool((viewers := self._viewers_around(chat)) and viewers.has_outsiders)
+
     def _judge(self, chat: Chat, config: Config) -> Audience | None:
         """Work out the chat's audience. Return None if a fact that it depends on is not known yet."""
         if chat.is_dm:
             if self._is_guest(chat.recipient_id or "", config):
-                return Audience(chat.id, is_guest=True)
-            return TEAM if self._is_named(chat, config) else Audience(chat.id)
+                return Audience(chat.follows, is_guest=True)
+            return TEAM if self._is_named(chat, config) else Audience(chat.follows)
         if self._is_named(chat, config):
             return TEAM
         if chat.is_private_thread:
@@ -140,7 +146,7 @@ class Audiences:
             return None
         if viewers.is_open:
             return TEAM
-        if chat.follows not in config.home_channels:
+        if chat.follows not in config.home_channels or viewers.has_outsiders:
             return Audience(chat.follows)
         if not self._members.keys() >= self._people_who_decide(chat, config):
             return None
@@ -161,7 +167,7 @@ class Audiences:
     def _is_named(self, chat: Chat, config: Config) -> bool:
         """Naming a channel or its category does not name its private threads."""
         if chat.is_dm:
-            names = {chat.id, chat.recipient_id}
+            names = {chat.follows, chat.recipient_id}
         else:
             names = {chat.id, chat.follows, self.directory.category_of(chat.follows)}
         return not names.isdisjoint(config.team.team_chats)

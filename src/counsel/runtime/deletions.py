@@ -21,7 +21,6 @@ from counsel.store.turns import TurnLog
 
 TIMER = "erase-log"
 _ERASE_AFTER = 60.0  # so that many deletions share the work
-_NOT_FOUND = 404
 _STOPPED = "The message that I was working on was deleted, so I have stopped."
 
 
@@ -58,7 +57,7 @@ class Deletions:
         try:
             await self.chat.message(chat_id, message_id)
         except Refused as refusal:
-            if refusal.status != _NOT_FOUND:
+            if not refusal.is_gone:
                 raise
             self.take(message_id)
             return True

@@ -15,7 +15,7 @@ from counsel.core.log import log
 from counsel.core.pacing import Window
 from counsel.core.routing import Action, Sender, Verdict, route
 from counsel.core.sources import Source
-from counsel.core.types import Message, Wake
+from counsel.core.types import ChatKind, Message, Wake
 from counsel.runtime.access import Access
 from counsel.runtime.plugs import Plugs
 from counsel.runtime.signals import MessageSeen, Signals
@@ -106,6 +106,8 @@ class Intake:
             return
         verdict = self.judge(message)
         fresh = wake_for(message, verdict)
+        if entry.state is State.WAITING:
+            fresh = _in_its_thread(fresh, message)
         if message.is_edited and self._readdress(entry, message, verdict):
             return
         meta = {key: value for key, value in entry.wake.meta.items() if key != "attachments"} | fresh.meta
@@ -149,9 +151,16 @@ class Intake:
                     self.inbox.add(wake, verdict.rule, State.DONE, "dealt with, without a turn of its own")
                     return
                 wake = changed
-        self.wakes.submit(wake, verdict.rule)
+        self.wakes.submit(_in_its_thread(wake, message), verdict.rule)
         is_private = self.access.audiences.of(message.chat.id).is_private
         origin = "in a private chat" if is_private else f"from {message.author_name}"
         log("message", f"Message {origin}", message_id=message.id, chat_id=message.chat.id)
         if not is_private:
             log("message", message.text, logging.DEBUG, message_id=message.id)
+
+
+def _in_its_thread(wake: Wake, message: Message) -> Wake:
+    """Move a wake to the thread under its message, where that is the platform's custom."""
+    if message.thread is None or wake.chat_id != message.chat.id:
+        return wake
+    return replace(wake, chat_id=message.thread.id, meta={**wake.meta, "chat_kind": ChatKind.THREAD})

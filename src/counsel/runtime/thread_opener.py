@@ -1,4 +1,4 @@
-"""Opens a thread as a post is sent: the wish is stored first, and tried for as long as Discord is down."""
+"""Opens a thread as a post is sent: the wish is stored first, and tried for as long as the chat is down."""
 
 import asyncio
 import json
@@ -38,7 +38,7 @@ class Purpose(Protocol):
         """Runs once, in a transaction. `turn` is None if the thread was opened late."""
 
     def failed(self, error: Refused, data: Json) -> None:
-        """Discord refused a late try, when the caller had stopped waiting."""
+        """The platform refused a late try, when the caller had stopped waiting."""
 
 
 @dataclass(kw_only=True)
@@ -75,18 +75,21 @@ class ThreadOpener:
             if self.timers.due_at(TIMER, key) is None:
                 return
             try:
-                thread_id = self._made_unheard(opening) or await self._create(opening, opening.channels)
+                thread_id = await self._made_unheard(opening) or await self._create(opening, opening.channels)
                 await self._finish(thread_id, opening, None)
             except Refused as error:
                 with self.db.transaction():
                     self.cancel(opening)
                     self.purposes[opening.purpose].failed(error, opening.data)
 
-    def _made_unheard(self, opening: Opening) -> str | None:
+    async def _made_unheard(self, opening: Opening) -> str | None:
         """Return the id of a thread that an earlier try made, if only the answer to that request was lost."""
-        threads, used = self.chat.threads(opening.channels[0]), self.db.get(_USED, [])
-        made = threads.own_threads(opening.name, opening.asked_at - _CLOCKS_DIFFER)
-        return next((t.id for t in made if t.parent_id in opening.channels and t.id not in used), None)
+        since, used = opening.asked_at - _CLOCKS_DIFFER, self.db.get(_USED, [])
+        for channel in opening.channels:
+            for thread_id in await self.chat.threads(channel).own_threads(channel, opening.name, since):
+                if thread_id not in used:
+                    return thread_id
+        return None
 
     async def _create(self, opening: Opening, channels: list[str]) -> str:
         try:

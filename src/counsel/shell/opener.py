@@ -14,7 +14,7 @@ import subprocess
 import sys
 from contextlib import suppress
 
-_AUDIENCE = re.compile(r"(guest-)?([0-9]{1,20})")
+_AUDIENCE = re.compile(r"(guest-)?([0-9A-Z]{1,21})")
 _STAYS_SECONDS = 5
 
 

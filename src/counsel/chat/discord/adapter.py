@@ -19,7 +19,10 @@ from counsel.config.load import Config
 from counsel.core.components import Pings
 from counsel.core.errors import CounselError, Refused
 from counsel.core.redaction import Redactor
+from counsel.core.splitting import fit
 from counsel.core.types import Attachment, Chat, Json, Message, Post, Upload
+
+_LONGEST_TITLE = 100
 
 
 class _HasPlatform(Protocol):
@@ -120,6 +123,12 @@ class Discord:
         is_dm = chat.is_dm if chat else chat_id in self._notebook.get("dm_chats", [])
         return links.message_link(None if is_dm else self._config().team.server, chat_id, message_id)
 
+    def position(self, message_id: str) -> int:
+        return int(message_id)
+
+    def chat_of_link(self, link: str) -> str | None:
+        return links.chat_of(link)
+
     async def open_dm(self, user_id: str) -> Chat:
         chat = self.directory.remember(await self.rest.open_dm(user_id))
         self.catch_up_on_dm(chat.id)
@@ -148,10 +157,11 @@ class Discord:
         await self.rest.typing(chat_id)
 
     async def open_thread(self, channel_id: str, name: str, first_post: str) -> str:
-        return await self.directory.open_thread(channel_id, name, first_post)
+        return await self.directory.open_thread(channel_id, fit(name, _LONGEST_TITLE), first_post)
 
-    def own_threads(self, name: str, since: float) -> list[Chat]:
-        return self.directory.own_threads(name, since)
+    async def own_threads(self, channel_id: str, name: str, since: float) -> list[str]:
+        found = self.directory.own_threads(fit(name, _LONGEST_TITLE), since)
+        return [thread.id for thread in found if thread.parent_id == channel_id]
 
     async def publish_commands(self, agent: str, commands: Sequence[Command]) -> None:
         """They are global, since a server's own commands do not work in DMs."""

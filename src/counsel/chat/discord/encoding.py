@@ -3,8 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from counsel.core.components import NOBODY, Button, Menu, Pings, Row
-from counsel.core.limits import CHUNKS_PER_POST, UPLOAD_BYTES, UPLOAD_FILES
-from counsel.core.splitting import fit, split_at_most
+from counsel.core.splitting import fit, split_post
 from counsel.core.types import Json, Post, Upload
 
 _ROW, _BUTTON, _MENU = 1, 2, 3
@@ -14,10 +13,7 @@ _SILENT = 1 << 12
 
 def render(post: Post, finish: Callable[[list[str]], list[str]]) -> tuple[list[Json], list[Upload]]:
     """Counsel's markup for mentions and times is the same as Discord's, so the text is only split."""
-    texts, rest = split_at_most(post.text, CHUNKS_PER_POST)
-    files = list(post.files)
-    if rest:
-        files = [Upload("rest-of-message.md", rest.encode()[:UPLOAD_BYTES]), *files][:UPLOAD_FILES]
+    texts, files = split_post(post)
     common = {"allowed_mentions": allowed_mentions(post.pings or NOBODY), "flags": _SILENT * post.silent}
     bodies: list[Json] = [{"content": text, **common} for text in finish(texts) or [""]]
     if post.reply_to:

@@ -23,4 +23,8 @@ def invite(application_id: str, permissions: int = CHAT_PERMISSIONS) -> str:
 
 
 def message_link(server_id: str | None, chat_id: str, message_id: str) -> str:
-    return f"https://discord.com/channels/{server_id or '@me'}/{chat_id}/{message_id}"
+    return f"https://discord.com/channels/{server_id or '@me'}/{chat_id}/{message_id}".rstrip("/")
+
+
+def chat_of(link: str) -> str | None:
+    return link.split("/")[-2] if link.startswith("https://discord.com/channels/") else None

@@ -58,9 +58,13 @@ class Surroundings:
             return found
         return []
 
-    async def overheard(self, turn: Turn, _wakes: Sequence[Wake]) -> list[str | Json]:
-        shown = turn.state(_Shown).overheard
-        entries = [entry for entry in self._runtime.inbox.overheard(turn.chat_id) if entry.id not in shown]
+    async def overheard(self, turn: Turn, wakes: Sequence[Wake]) -> list[str | Json]:
+        shown, inbox = turn.state(_Shown).overheard, self._runtime.inbox
+        chat = self._runtime.audiences.chat(turn.chat_id)
+        # The first message of a thread stands in the channel, and follows the talk there.
+        begins_thread = chat and any(wake.message_id == chat.id for wake in wakes)
+        around = inbox.overheard(chat.parent_id) if chat and chat.parent_id and begins_thread else []
+        entries = [entry for entry in (*around, *inbox.overheard(turn.chat_id)) if entry.id not in shown]
         shown |= {entry.id: entry for entry in entries}
         lines = (
             tag("overheard", shorten(e.wake.text, _LONGEST_OVERHEARD), _brief(e.wake.meta)) for e in entries

@@ -22,10 +22,10 @@ from counsel.store.inbox import Entry, State
 
 _KEY = "thread:"
 _PURPOSE = "long work"
-_LONGEST_TITLE = 100  # Discord's limit
+_LONGEST_TITLE = 100
 _OPENING = Hold("the turn that opened its thread has yet to end")
 _MOVED = "The work continues in {}, where you are woken next. Do no more here: end with NO_REPLY."
-_LATER = "a thread that opens when Discord is back"
+_LATER = "a thread that opens when the connection is back"
 _GO_ON = (
     "You opened this thread for this work. Do it now, and answer here. "
     "The channel has a session of its own again."

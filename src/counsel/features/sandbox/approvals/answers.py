@@ -148,22 +148,24 @@ class Answers:
         return wake if message.attachments and wake.addressed else None
 
     def _answered_by(self, message: Message, is_to_me: bool) -> tuple[Request, int] | None:
-        """A Discord reply names its request. Any other message counts only while a turn waits for one."""
+        """A reply to a card, or in its thread, names the request. Other messages count while a turn waits."""
         desk, policy, text = self._desk, self._runtime.access.policy, self._text(message)
         if message.is_bot or message.webhook_id or not text or (message.chat.is_dm and not policy.dms):
             return None
         author = message.author_id, message.author_roles, policy.sender(message)
+        chat = self._runtime.chat
         shown = [
             (request, part, chunk.message_id)
             for request in desk.requests.open()
             if self._may_answer(request, *author)
             for part in request.open_parts
             if (chunk := desk.posted(request.key(part)))
-            and chunk.chat_id == message.chat.id
-            and int(chunk.message_id or 0) < int(message.id)
+            and message.chat.id in (chunk.chat_id, chunk.message_id)
+            and chat.position(chunk.message_id) < chat.position(message.id)
         ]
-        if message.reply_to_id:
-            replied = ((request, part) for request, part, id_ in shown if id_ == message.reply_to_id)
+        under_card = next((id_ for _, _, id_ in shown if id_ == message.chat.id), None)
+        if replied_id := message.reply_to_id or under_card:
+            replied = ((request, part) for request, part, id_ in shown if id_ == replied_id)
             return next(
                 ((r, part) for r, part in replied if r.is_question or r.is_plan or choice_in(text)), None
             )

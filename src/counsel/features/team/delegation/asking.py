@@ -54,7 +54,7 @@ class Asking:
                 return (
                     f"{name} has this task already, in {markup.chat(same.thread_id)}."
                     if same.thread_id
-                    else _queued(name)
+                    else _queued(name, runtime.config.team.platform_name)
                 )
         if len(given) >= _MOST_OPEN:
             raise CounselError(f"{_MOST_OPEN} tasks are open. Wait for their outcomes.")
@@ -77,7 +77,7 @@ class Asking:
         except Refused as error:
             raise CounselError(_no_thread(error)) from None
         if thread_id is None:
-            return _queued(name)
+            return _queued(name, runtime.config.team.platform_name)
         chunk = runtime.outbox.next_for(thread_id)
         if chunk and (receipt := await runtime.delivery.wait(chunk.post_id, 2)).state == "refused":
             self._tasks.set_state(replace(record, thread_id=thread_id), "failed")
@@ -86,7 +86,7 @@ class Asking:
         return f"{name} has the task, in {markup.chat(thread_id)}.{self._warning_about(name)} {_DO_NOT_WAIT}"
 
     def unopened(self) -> list[Task]:
-        """Those that wait for Discord, and have no thread yet."""
+        """Those that wait for the platform, and have no thread yet."""
         return [Task(**opening.data) for opening in self._runtime.thread_opener.waiting(PURPOSE)]
 
     def is_awaited_in(self, chat_id: str) -> bool:
@@ -131,7 +131,7 @@ class Asking:
             markup.unwrapped(to).lower().removeprefix("bot:").lstrip("@"),
         )
         for name, bot_id in ids.items():
-            if wanted in (name, bot_id):
+            if wanted in (name, bot_id.lower()):
                 return name, bot_id
         raise CounselError(f"No teammate is called {shorten(to, 40)}. {suggest(wanted[:40], ids)}")
 
@@ -162,8 +162,10 @@ class Asking:
         )
 
 
-def _queued(name: str) -> str:
-    return f"Discord is down. The task is stored, and {name} gets it when Discord is back. {_DO_NOT_WAIT}"
+def _queued(name: str, platform: str) -> str:
+    return (
+        f"{platform} is down. The task is stored, and {name} gets it when {platform} is back. {_DO_NOT_WAIT}"
+    )
 
 
 def _no_thread(error: Refused) -> str:

@@ -139,9 +139,10 @@ class Steering:
         message = event.message
         notice = protocol.notice_in(message.markup) if event.verdict.sender is Sender.TEAMMATE else None
         task = self._tasks.get(message.chat.id) if notice else None
-        if notice is None or task is None or task.has_ended or int(message.id) <= task.last_line:
+        line = self._runtime.chat.position(message.id) if task else 0
+        if notice is None or task is None or task.has_ended or line <= task.last_line:
             return
-        self._tasks.change(task, last_line=int(message.id))
+        self._tasks.change(task, last_line=line)
         is_from_other_side = message.author_id == task.teammate_id
         match task.direction, notice.state:
             case "to", "waiting" if is_from_other_side:
@@ -229,7 +230,7 @@ class Steering:
             "state": (task.progress or "open") if task.is_open else task.state,
             "note": task.note,
             "deadline": task.deadline,
-            "link": f"https://discord.com/channels/{config.team.server}/{task.thread_id}",
+            "link": self._runtime.chat.link(task.thread_id),
             "branch": branch.name if branch else None,
             "pull_request": branch.pull_request if branch else None,
         }
@@ -239,7 +240,7 @@ class Steering:
 
 
 def _lines(record: TaskRecord) -> Iterator[str]:
-    """Discord shows a thread's name only to those who may see it, so the task's own words are left out."""
+    """The platform shows a thread's name only to those who may see it, so the task's own words are left out."""
     yield (
         f"{markup.chat(record['thread_id'])} · {record['asker']} → {record['worker']} · "
         f"**{record['state']}** · due {markup.from_now(record['deadline'])}"

@@ -15,9 +15,8 @@ if TYPE_CHECKING:
 
 _SHOWN = 5
 _TRIES = 3
-_WAIT_FOR_DISCORD = 10
+_WAIT_FOR_PLATFORM = 10
 _MOST_REMEMBERED = 10_000
-_NOT_FOUND = 404
 
 
 @dataclass(frozen=True)
@@ -39,7 +38,7 @@ class Conversations:
         self._checked.clear()
 
     async def search(self, query: str, caller: Caller) -> list[Found]:
-        """Raise CounselError if Discord cannot say whether the messages are still there."""
+        """Raise CounselError if the platform cannot say whether the messages are still there."""
         if not (self._index and self._runtime.config.agent.memory.keep_conversations):
             return []
         asking = {wake.message_id for wake in caller.turn.wakes} if caller.turn else set()
@@ -52,21 +51,21 @@ class Conversations:
         return [self._found(hit) for hit, is_current in zip(hits, are_current, strict=True) if is_current]
 
     async def _is_current(self, hit: Hit) -> bool:
-        """Whether it and its neighbours are as on Discord. What changed while the agent was away is noted."""
+        """Whether it and its neighbours are as in the chat. What changed while the agent was away is noted."""
         assert self._index
         ids = [hit.id, *await asyncio.to_thread(self._index.neighbours, hit.id)]
         try:
-            async with asyncio.timeout(_WAIT_FOR_DISCORD):
+            async with asyncio.timeout(_WAIT_FOR_PLATFORM):
                 return all(await asyncio.gather(*(self._is_unchanged(hit.file, id_) for id_ in ids)))
         except TimeoutError:
-            raise CounselError("Discord does not answer.") from None
+            raise CounselError(f"{self._runtime.config.team.platform_name} does not answer.") from None
 
     async def _is_unchanged(self, chat_id: str, message_id: str) -> bool:
         if message_id not in self._checked:
             try:
                 message = await self._runtime.chat.message(chat_id, message_id)
             except Refused as refusal:
-                if refusal.status == _NOT_FOUND:
+                if refusal.is_gone:
                     self._runtime.deletions.take(message_id)
                 return False
             if len(self._checked) >= _MOST_REMEMBERED:

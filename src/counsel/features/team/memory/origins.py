@@ -14,9 +14,8 @@ _CHANGES_READ = 20_000
 async def from_private_chats(runtime: "Runtime", memory: Memory) -> list[str]:
     """The ids of this agent's that still stand. A commit links to the message behind it."""
     changes = await asyncio.to_thread(memory.repository.log, _CHANGES_READ, author=runtime.config.name)
-    chats = {
-        change.entry: change.link.split("/")[-2] for change in changes if change.entry and "/" in change.link
-    }
+    chat_of = runtime.chat.platform.chat_of_link
+    chats = {change.entry: chat for change in changes if change.entry and (chat := chat_of(change.link))}
     private = {
         chat_id for chat_id in set(chats.values()) if (await runtime.audiences.learn(chat_id)).is_private
     }
