@@ -70,6 +70,7 @@ class Slack:
         try:
             async with asyncio.TaskGroup() as tasks:
                 tasks.create_task(self._listener.run())
+                tasks.create_task(self._listener.watch_channels())
                 tasks.create_task(self._socket.run())
                 tasks.create_task(self._watch_token(self._api, "bot token"))
                 tasks.create_task(self._watch_token(self._app_api, "app-level token"))

@@ -11,7 +11,7 @@ from counsel.config.problems import suggest
 from counsel.core.errors import CounselError
 from counsel.core.types import Json
 
-_WORD = re.compile(r"""(?:[\w-]+[:=])?["“][^"”]*["”]|\S+""")
+_WORD = re.compile(r"""(?:[\w-]+[:=])?(?:["“][^"”]*["”]|'[^']*')(?!\S)|\S+""")
 _TRUTH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 
 
@@ -71,7 +71,7 @@ def _options(text: str, options: Sequence[Option]) -> Json:
 
 
 def _value(text: str, option: Option) -> object:
-    text = quoted[1] if (quoted := re.fullmatch(r'["“]([^"”]*)["”]', text)) else text
+    text = text[1:-1] if re.fullmatch(r"""["“][^"”]*["”]|'[^']*'""", text) else text
     try:
         value = _TRUTH[text.lower()] if option.kind is bool else option.kind(text)
         if isinstance(value, int | float) and not (math.isfinite(value) and abs(value) < 2**53):

@@ -217,16 +217,36 @@ class Directory:
         else:
             await self.read_channel(channel_id)
 
-    def note_shared(self, channel_id: str) -> None:
-        if channel := self._channels.get(channel_id):
-            self._store(replace(channel, is_shared=True))
+    async def recheck(self, channel_id: str, *, is_private: bool, is_shared: bool) -> bool:
+        """No event says that a channel was made private. Read it again if it differs, and return True."""
+        known = self._channels.get(channel_id)
+        if (
+            known is None
+            or known.chat.is_dm
+            or (known.is_private, known.is_shared) == (is_private, is_shared)
+        ):
+            return False
+        await self.read_channel(channel_id)
+        return True
+
+    async def recheck_all(self) -> bool:
+        listed = await self._api.all(
+            "users.conversations", "channels", types="public_channel,private_channel"
+        )
+        changes = [
+            await self.recheck(
+                found["id"], is_private=bool(found.get("is_private")), is_shared=_is_shared(found)
+            )
+            for found in listed
+        ]
+        return any(changes)
 
     def forget_channel(self, channel_id: str) -> None:
         self._channels.pop(channel_id, None)
 
     async def _note_channel(self, channel: Json) -> None:
         id_, is_dm = channel["id"], bool(channel.get("is_im"))
-        is_shared = bool(channel.get("is_ext_shared") or channel.get("is_pending_ext_shared"))
+        is_shared = _is_shared(channel)
         members = (
             [] if is_dm else await self._api.all("conversations.members", "members", channel=id_, limit=1000)
         )
@@ -263,3 +283,7 @@ class Directory:
         if user_id not in self._people:
             return True
         return (person := self._people[user_id]) is not None and person.is_outsider and not person.is_bot
+
+
+def _is_shared(channel: Json) -> bool:
+    return bool(channel.get("is_ext_shared"))

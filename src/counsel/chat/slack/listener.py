@@ -31,6 +31,7 @@ from counsel.core.types import Json
 _EVENTS_REMEMBERED = 2000
 _COMMANDS_RUN = "slack_commands_run"  # the ids of the latest messages that were commands
 _COMMANDS_REMEMBERED = 100
+_RECHECK_EVERY = 300.0
 _UNREADABLE = (KeyError, TypeError, AttributeError, ValueError)
 
 
@@ -69,6 +70,14 @@ class Listener:
                     await (self._take(envelope) if envelope else self._catch_up())
             self.unread -= 1
 
+    async def watch_channels(self) -> None:
+        """A channel in which nobody writes may have been made private too."""
+        while True:
+            await asyncio.sleep(_RECHECK_EVERY)
+            with suppress(CounselError):
+                if await self.directory.recheck_all():
+                    self.receiver.receive(incoming.ViewersChanged())
+
     def _enqueue(self, item: Envelope | None) -> None:
         self.unread += 1
         self._queue.put_nowait(item)
@@ -101,8 +110,12 @@ class Listener:
     async def _handle(self, event: Json, envelope: Envelope) -> None:
         match event["type"]:
             case "message":
-                if envelope.payload.get("is_ext_shared_channel"):
-                    self.directory.note_shared(event["channel"])
+                if (kind := event.get("channel_type")) and await self.directory.recheck(
+                    event["channel"],
+                    is_private=kind != "channel",
+                    is_shared=bool(envelope.payload.get("is_ext_shared_channel")),
+                ):
+                    self.receiver.receive(incoming.ViewersChanged())
                 await self._on_message(event["channel"], event, envelope.is_retry)
             case "app_rate_limited":  # Slack has left events out
                 self.on_gap_ended()

@@ -32,7 +32,7 @@ def objection(member: tarfile.TarInfo) -> str | None:
         case ("config", _, *_) | ("state", "skills", *_):
             is_in_place = not member.issym()
         case ("state", "agents", _, "audiences", chat_id, "home" | "workspace", *rest):
-            is_in_place = chat_id.isdecimal() and (bool(rest) or member.isdir())
+            is_in_place = chat_id.isascii() and chat_id.isalnum() and (bool(rest) or member.isdir())
         case ("state", "agents", _, "private", "memories" | "old-transcripts", *rest):
             is_in_place = member.isdir() or (bool(rest) and member.isreg())
         case ("state", "agents", _, "private", name):

@@ -49,7 +49,7 @@ class Manifest(BaseModel):
     credentials: list[str] = []
     halted_by: str | None = None
     # By agent, the chats that have a shell's folders.
-    private_chats: dict[str, list[Annotated[str, Field(pattern=r"^[0-9]{1,20}$")]]] = {}
+    private_chats: dict[str, list[Annotated[str, Field(pattern=r"^[0-9A-Z]{1,21}$")]]] = {}
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,6 @@
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from counsel.chat.discord.adapter import Discord
 from counsel.claude.spec import SessionSpec
 from counsel.core.errors import CounselError
 from counsel.core.sessions import Session
@@ -34,6 +33,8 @@ def setup(runtime: Runtime) -> None:
     def refresh(event: object) -> None:
         registry()
         for found in loaded:
+            from counsel.chat.discord.adapter import Discord
+
             if isinstance(event, Reloaded):
                 runtime.jobs.background(found.triggers.ask_for_intent())
             if Discord.of(runtime.chat).gateway.guild:

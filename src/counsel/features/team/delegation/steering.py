@@ -240,7 +240,7 @@ class Steering:
 
 
 def _lines(record: TaskRecord) -> Iterator[str]:
-    """The platform shows a thread's name only to those who may see it, so the task's own words are left out."""
+    """A thread's name shows only to those who may see it, so the task's own words are left out."""
     yield (
         f"{markup.chat(record['thread_id'])} · {record['asker']} → {record['worker']} · "
         f"**{record['state']}** · due {markup.from_now(record['deadline'])}"

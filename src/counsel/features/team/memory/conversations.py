@@ -51,7 +51,7 @@ class Conversations:
         return [self._found(hit) for hit, is_current in zip(hits, are_current, strict=True) if is_current]
 
     async def _is_current(self, hit: Hit) -> bool:
-        """Whether it and its neighbours are as in the chat. What changed while the agent was away is noted."""
+        """Whether it and its neighbours are unchanged. What changed while the agent was away is noted."""
         assert self._index
         ids = [hit.id, *await asyncio.to_thread(self._index.neighbours, hit.id)]
         try:
