@@ -9,6 +9,8 @@ from counsel.core.audiences import Audience
 class SessionKind(StrEnum):
     CHAT = "chat"  # people write in it
     SCHEDULE = "schedule"  # of a schedule with `session: fresh`
+    GOAL = "goal"  # of a goal that has no thread, as in a DM
+    JUDGE = "judge"  # it decides whether a goal without a check is met
     EVENT = "event"  # of one event under `powers: report`
 
 
@@ -16,7 +18,7 @@ class SessionKind(StrEnum):
 class Session:
     key: str  # opaque; wakes, turns and approvals store it as their `conversation`
     kind: SessionKind
-    name: str  # what it is the session of: the id of a chat, a schedule or an event
+    name: str  # what it is the session of: the id of a chat, a schedule, a goal or an event
     chat_id: str
     audience: Audience
 

@@ -23,6 +23,7 @@ class Source(Enum):
     IMAGE = ("image", Priority.BOT, True, False)
     BACKGROUND = ("background", Priority.BOT, False, False)
     SCHEDULE = ("schedule", Priority.SCHEDULE, True, False)
+    GOAL = ("goal", Priority.SCHEDULE, True, False)
     IDLE_COMPACT = ("idle compaction", Priority.SCHEDULE, True, False)
     REGISTRY = ("registry", Priority.SCHEDULE, True, False)
 

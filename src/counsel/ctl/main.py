@@ -17,7 +17,7 @@ JOBS = {
     "Configure it": "edit check allow pairing network skills install-plugin prepare",
     "Give it secrets": "set-token set-key set-secret login",
     "See what it does": "status watch web tasks cost why doctor metrics",
-    "Steer it": "ask queue approvals schedules registry memory stop-all resume restart",
+    "Steer it": "ask queue approvals schedules goals registry memory stop-all resume restart",
     "Wake it with events": "notify add-webhook try-webhook routes events",
     "Act as an agent": "shell tools call mcp",
     "Keep it safe": "backup restore",

@@ -105,19 +105,23 @@ class Steering:
         runtime, setting = self._runtime, self._setting
         asker = await runtime.people.asker_of(interaction)
         known = setting.with_key(key, interaction.chat_id)
-        new = setting.checked(known, prompt, check, every, usd, keep)
-        if known:
+        if known:  # what is left out stays as it is
+            old = known.terms
+            prompt, check, keep = prompt or old.prompt, check or old.check, keep or old.keep
+            every = every or (f"{old.every:.3f}s" if old.every else None)
             await runtime.people.require_full(interaction, "change a goal")
             await runtime.people.require_say_over(interaction, [known.asker], "change it")
+        new = setting.checked(known, prompt, check, every, usd, keep)
         is_approver = runtime.config.is_approver(asker.id, frozenset(asker.roles))
+        is_approved = is_approver or bool(known and known.is_approved and known.terms.check == check)
         if check is not None:
             needs_person = conditions.vet(runtime, check, CHECK) or asker.powers is not Powers.FULL
-            if needs_person and not is_approver:
+            if needs_person and not is_approved:
                 raise CounselError(
                     "No goal was set, since its check needs an approver. Ask me for the goal in a message, "
                     "and an approver gets a card."
                 )
-        return await setting.put(key, new, asker, interaction.chat_id, is_approved=is_approver)
+        return await setting.put(key, new, asker, interaction.chat_id, is_approved=is_approved)
 
     def _existing(self, goal_id: str) -> Goal:
         if (goal := self._goals.get(goal_id)) is None:

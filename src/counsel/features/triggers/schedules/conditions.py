@@ -1,4 +1,7 @@
-"""A schedule's `if`: a command in the shell's sandbox that decides whether the model is needed."""
+"""A schedule's `if`: a command in the shell's sandbox that decides whether the model is needed.
+
+The rules on who may have such a command run also apply to a goal's check.
+"""
 
 import asyncio
 from dataclasses import dataclass
@@ -6,6 +9,7 @@ from fnmatch import fnmatchcase
 
 from counsel.claude.stream import PermissionRequest
 from counsel.config.load import Config
+from counsel.core.askers import OPERATOR, Asker, Powers
 from counsel.core.durations import format_duration
 from counsel.core.envelope import shorten
 from counsel.core.errors import CounselError
@@ -19,6 +23,18 @@ from counsel.runtime.turn import CallSite
 
 LONGEST_COMMAND = 2000
 LONGEST_OUTPUT = 8000
+
+
+@dataclass(frozen=True)
+class Use:
+    """What an unattended command is for, in the words of errors and of its approval card."""
+
+    owner: str
+    name: str
+    description: str
+
+
+IF = Use("schedule", "`if`", "Run this unattended, each time a schedule falls due")
 
 
 @dataclass(frozen=True)
@@ -39,34 +55,49 @@ def judge(code: int, stdout: str, stderr: str) -> Verdict:
     return Verdict(fault=f"exited with {code}" + (f": `{complaint}`" if complaint else ""))
 
 
-async def approve(runtime: Runtime, caller: Caller, command: str) -> bool:
-    """Returns whether a person stands behind the command. Raises if it may not run."""
+def vet(runtime: Runtime, command: str, use: Use = IF) -> bool:
+    """Returns whether the agent's rules want a person behind the command. Raises if it may not run."""
     if not command.strip() or len(command) > LONGEST_COMMAND or not _is_text(command):
-        raise CounselError(f"Give `if` a shell command of at most {LONGEST_COMMAND} characters.")
+        raise CounselError(f"Give {use.name} a shell command of at most {LONGEST_COMMAND} characters.")
     if runtime.redactor.mask(command) != command:
-        raise CounselError("`if` holds a secret, which would be stored. Name its variable instead.")
+        raise CounselError(f"{use.name} holds a secret, which would be stored. Name its variable instead.")
     permission = _permission(runtime.config, command)
     if permission == "deny":
-        raise CounselError("This agent's permissions.deny refuses that `if` command.")
-    if caller.is_operator or permission == "allow":
+        raise CounselError(f"This agent's permissions.deny refuses that {use.name} command.")
+    return permission == "ask"
+
+
+async def approve(runtime: Runtime, caller: Caller, command: str, use: Use = IF) -> bool:
+    """Returns whether a person stands behind the command. Raises if it may not run."""
+    needs_person = vet(runtime, command, use) or caller.asker.powers is not Powers.FULL
+    if caller.is_operator or not needs_person:
         return caller.is_operator
-    turn = caller.turn
-    site = CallSite(caller.session, caller.chat_id, turn, bool(turn and turn.addressed), ask_rules=("Bash",))
-    call = {"command": command, "description": "Run this unattended, each time a schedule falls due"}
+    turn, addressed = caller.turn, bool(caller.turn and caller.turn.addressed)
+    site = CallSite(caller.session, caller.chat_id, turn, addressed, ask_rules=("Bash",), asker=caller.asker)
+    call = {"command": command, "description": use.description}
     decision = await check_permission(runtime.plugs, site, PermissionRequest("Bash", call))
     if decision is None or not decision.allow:
         why = decision.message if decision else "Nobody can give one here."
-        raise CounselError(f"No schedule was made, since its `if` command needs an approval. {why}")
+        raise CounselError(f"No {use.owner} was made, since its {use.name} command needs an approval. {why}")
     return True
 
 
-async def run(runtime: Runtime, session: Session, command: str, *, is_approved: bool) -> Verdict:
-    config = runtime.config
-    permission = _permission(config, command)  # the rules may have changed since it was made
+def obstacle(runtime: Runtime, command: str, asker: Asker, use: Use = IF, *, is_approved: bool) -> str:
+    """Why a stored command may not run, since rules and powers can change. Empty if it may."""
+    permission = _permission(runtime.config, command)
     if permission == "deny":
-        return Verdict(fault="is refused by permissions.deny")
-    if permission == "ask" and not is_approved:
-        return Verdict(fault="now needs an approval; create the schedule again")
+        return "is refused by permissions.deny"
+    if not is_approved and (permission == "ask" or asker.powers is not Powers.FULL):
+        return f"now needs an approval; create the {use.owner} again"
+    return ""
+
+
+async def run(
+    runtime: Runtime, session: Session, command: str, *, is_approved: bool, asker: Asker = OPERATOR
+) -> Verdict:
+    config = runtime.config
+    if fault := obstacle(runtime, command, asker, is_approved=is_approved):
+        return Verdict(fault=fault)
     try:
         async with asyncio.timeout(config.agent.schedule_if_timeout):
             finished = await run_command(runtime, session, ["/bin/bash", "-c", command], 8 * LONGEST_OUTPUT)
