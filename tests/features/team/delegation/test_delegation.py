@@ -72,7 +72,7 @@ def test_a_result_wakes_the_asker_where_the_work_began_after_both_restarted(team
 
 @pytest.mark.integration
 def test_a_refusal_a_result_a_dropped_task_and_a_missed_deadline_each_wake_the_asker_once(team, discord):
-    lead, worker = team.add("lead"), team.add("worker", max_bot_turns=2)
+    lead, worker = team.add("lead"), team.add("worker")
     lead.model.default = say("Noted.")
     team.start()
 
@@ -85,22 +85,24 @@ def test_a_refusal_a_result_a_dropped_task_and_a_missed_deadline_each_wake_the_a
     lead.call("delegate", to=worker.mention, task="Find the answer")
     assert outcome(lead, "done")["text"] == "✅ Task done, @lead\nIt is 42."
 
-    lead.call("delegate", to="worker", task="Held by the cap, then dropped")
-    assert "max_bot_turns" in outcome(lead, "held")["text"]
+    worker.wait_idle()
+    worker.control("pause", by="a test")
+    lead.call("delegate", to="worker", task="Held, then dropped")
+    assert "paused" in outcome(lead, "held")["text"]
     lead.wait_idle()
     worker.control("queue_drop", key="all")
     assert "dropped by an operator" in outcome(lead, "failed")["text"]
 
-    lead.call("delegate", to="worker", task="Held by the cap, then late", deadline="10m")
+    lead.call("delegate", to="worker", task="Held, then late", deadline="10m")
     thread = lead.status()["tasks"][0]["thread_id"]
-    notice = discord.wait_for("holding their messages", thread)
+    notice = discord.wait_for("I was paused", thread)
     until(lambda: lead.control("tasks")[0]["state"] == "held")
     lead.wait_idle()
     team.advance(601)
     assert outcome(lead, "overdue")["chat_id"] == lead.channel
     lead.wait_idle()
     worker.model.will(use("finish_task", result="Better late."), say("Done."))
-    discord.click(notice, "Continue")
+    discord.click(notice, "Resume")
     lead.model.wait_for("Better late.")
     lead.wait_idle()
     assert lead.said(lead.channel) == ["Noted."] * 7

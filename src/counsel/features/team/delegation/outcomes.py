@@ -107,7 +107,7 @@ class Outcomes:
 
     def record(self, task: Task, state: str, remark: str = "") -> None:
         if state in (*ENDED, "overdue"):
-            self._tasks.set_state(task, state)
+            self._tasks.set_state(task, state, remark)
             self._runtime.timers.cancel(DEADLINE_TIMER, task.thread_id)
         elif state != "open" and not task.has_ended:
             self._tasks.set_progress(task, state, remark)

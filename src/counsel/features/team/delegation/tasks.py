@@ -28,7 +28,7 @@ class Task:
     addressed: bool = True  # somebody in that chat waits for the outcome
     state: str = "open"  # then done, declined, failed or cancelled; for the asker, also overdue
     progress: str = ""  # why the worker is not at it: waiting, blocked, asking or held
-    note: str = ""  # its words on that
+    note: str = ""  # its words on that, or how its result begins
     has_background_work: bool = False  # when the worker's last turn ended
     last_line: int = 0  # the id of the latest notice that was acted on, since catch-up can repeat one
     given_in_turn: int | None = None
@@ -90,8 +90,8 @@ class Tasks:
         sql = "SELECT * FROM delegations WHERE state NOT IN ('open', 'overdue') ORDER BY deadline DESC"
         return [Task(**row) for row in self._db.all(f"{sql} LIMIT ?", most)]
 
-    def set_state(self, task: Task, state: str) -> None:
-        self.change(task, state=state, progress="", note="")
+    def set_state(self, task: Task, state: str, result: str = "") -> None:
+        self.change(task, state=state, progress="", note=shorten(" ".join(result.split()), 300))
 
     def set_progress(self, task: Task, progress: str, note: str = "") -> None:
         self.change(task, progress=progress, note=shorten(" ".join(note.split()), 200))
