@@ -18,6 +18,7 @@ class HoldKind(StrEnum):
     TAKEOVER = "takeover"
     OUTAGE = "outage"
     BUDGET = "budget"
+    GOAL_BUDGET = "goal budget"
     HANDOFF_PARTS = "hand-off parts"
     BOT_TURNS = "bot turns"
     EVENT_TURNS = "event turns"
@@ -41,6 +42,7 @@ ORDER: dict[str, Sequence[str]] = {
         *("workspace instructions", "memory", "budget", "machine", "network", "approvals"),
         *("model", "job model"),
         *("own hooks", "mcp servers", "skills", "to-do list", "registry", "schedules", "teammates"),
+        *("goals", "goal budget", "goal judge"),  # after "budget", whose meter a goal's budget wraps
         *("trimming", "cache lifetime"),
         "fallback model",  # after every plug that chooses a model
         "event powers",  # last, for security: no other plug may widen what a report-only session can do
@@ -62,6 +64,7 @@ ORDER: dict[str, Sequence[str]] = {
     ),
     "claude_hook(PreToolUse)": (
         "audit",
+        "goal judge",
         *("event powers", "moved to a thread", "shared checkout", "snapshots", "effects"),
     ),
     "claude_hook(PostToolUse)": (

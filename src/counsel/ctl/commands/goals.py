@@ -16,7 +16,9 @@ from counsel.ctl.output import say, say_json, say_table
 @click.option("--check", metavar="COMMAND", help="A shell command that exits 0 when the goal is met.")
 @click.option("--every", metavar="DURATION", help="The time between rounds, and between checks with --keep.")
 @click.option("--usd", type=float, help="The budget in dollars. Default: 5.")
-@click.option("--keep", is_flag=True, default=None, help="Keep checking, and work again when the check fails.")
+@click.option(
+    "--keep", is_flag=True, default=None, help="Keep checking, and work again when the check fails."
+)
 @click.option("--cancel", metavar="KEY", help="Cancel this goal, and stop its work.")
 @click.option("--continue", "resume", metavar="KEY", help="Continue a goal that is stuck or spent.")
 @click.option("--json", "as_json", is_flag=True, help="Print the goals as a list, with their rounds.")

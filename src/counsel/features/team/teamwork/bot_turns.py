@@ -24,7 +24,9 @@ class Count:
     def after_bot_turn(self, finished_task: str | None) -> "Count":
         if finished_task is None or not self.is_progress(finished_task):
             return replace(self, turns=self.turns + 1)
-        return Count(0, self.finished, self.owed - 1) if self.owed else Count(0, (*self.finished, finished_task))
+        return (
+            Count(0, self.finished, self.owed - 1) if self.owed else Count(0, (*self.finished, finished_task))
+        )
 
     def after_new_work(self) -> "Count":
         """A loop of mentions in the same chat stays capped, however many events come there."""

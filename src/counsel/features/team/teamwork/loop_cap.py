@@ -130,7 +130,9 @@ class LoopCap:
         return any(task["direction"] == "to" and task["chat_id"] in taken for task in tasks)
 
     def _count(self, work: str) -> Count:
-        stored = json.loads(self._runtime.db.value("SELECT count FROM bot_turns WHERE work = ?", work) or "{}")
+        stored = json.loads(
+            self._runtime.db.value("SELECT count FROM bot_turns WHERE work = ?", work) or "{}"
+        )
         return Count(**stored | {"finished": tuple(stored.get("finished", ()))})
 
     def _store(self, work: str, count: Count) -> None:

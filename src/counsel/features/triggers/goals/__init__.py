@@ -58,7 +58,9 @@ def _offer(runtime: Runtime, goals: Goals, lifecycle: Lifecycle) -> None:
     steering = Steering(runtime, goals, lifecycle, setting)
     runtime.tools.add(setting.goal_set, is_repeatable=True, needs_approval=True)
     runtime.plugs.session_setup.add("goals", lambda spec, _: spec.prompt.append(_PROMPT))
-    runtime.interactions.command("goals", "List, set, cancel or continue goals", steering.command, who=Who.LISTED)
+    runtime.interactions.command(
+        "goals", "List, set, cancel or continue goals", steering.command, who=Who.LISTED
+    )
     runtime.interactions.component(BUTTON, steering.clicked, who=Who.LISTED)
     runtime.interactions.component(CHANGE_BUTTON, setting.clicked, who=Who.LISTED)
     runtime.plugs.control.add("goals", steering.records)

@@ -88,7 +88,9 @@ class Lifecycle:
     def amend(self, goal: Goal, new: Terms, *, is_approved: bool, by: str, by_id: str) -> None:
         with self._runtime.db.transaction():
             limit = goal.limit_for(new)
-            goal = self._goals.change(goal, terms=new, is_approved=is_approved, limit_usd=limit, proposal=None)
+            goal = self._goals.change(
+                goal, terms=new, is_approved=is_approved, limit_usd=limit, proposal=None
+            )
             self._restart(goal)
             self._record(goal, by, by_id, "changed a goal")
             if goal.chat_id:

@@ -72,7 +72,13 @@ class Setting:
         return next((goal for goal in self._same_key(key, chat_id) if goal.can_cancel), None)
 
     def checked(
-        self, known: Goal | None, prompt: str, check: str | None, every: str | None, usd: float | None, keep: bool
+        self,
+        known: Goal | None,
+        prompt: str,
+        check: str | None,
+        every: str | None,
+        usd: float | None,
+        keep: bool,
     ) -> Terms:
         if usd is None:
             usd = known.terms.usd if known else DEFAULT_USD
@@ -91,7 +97,9 @@ class Setting:
         for ended in self._same_key(key, chat_id):
             self._goals.delete(ended)
         now, audience = clock.now(), runtime.audiences.of(chat_id)
-        goal = Goal(secrets.token_hex(5), key, new, asker.not_waiting(), audience, is_approved, new.usd, now, now)
+        goal = Goal(
+            secrets.token_hex(5), key, new, asker.not_waiting(), audience, is_approved, new.usd, now, now
+        )
         await self._lifecycle.begin(goal, chat_id, channel_id)
         return f"Set the goal {key}. {where(self._goals.get(goal.id) or goal)}"
 

@@ -151,7 +151,9 @@ class Goals:
         return Round(**row) if row else None
 
     def begin_round(self, goal: Goal) -> int:
-        number: int = 1 + (self._db.value("SELECT max(number) FROM goal_rounds WHERE goal_id = ?", goal.id) or 0)
+        number: int = 1 + (
+            self._db.value("SELECT max(number) FROM goal_rounds WHERE goal_id = ?", goal.id) or 0
+        )
         sql = "INSERT INTO goal_rounds (goal_id, number, began_at) VALUES (?, ?, ?)"
         self._db.execute(sql, goal.id, number, clock.now())
         sql = "DELETE FROM goal_rounds WHERE goal_id = ? AND number <= ?"

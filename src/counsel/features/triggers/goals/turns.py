@@ -76,7 +76,9 @@ class Turns:
 
     def _cut_off(self, goal: Goal, why: str) -> None:
         """Its timer ends the goal, since a turn must not be stopped again from inside its own stop."""
-        self._lifecycle.look_at(self._goals.change(goal, cut_off=goal.cut_off or why, revision=goal.revision + 1))
+        self._lifecycle.look_at(
+            self._goals.change(goal, cut_off=goal.cut_off or why, revision=goal.revision + 1)
+        )
 
     def _working_goal(self, turn: Turn) -> Goal | None:
         goal = self._goals.served_by(turn.session)
