@@ -12,6 +12,7 @@ from yarl import URL
 
 from counsel.core.hosts import Address, Destination
 from counsel.proxy.gate import Blocked, Gate, family_of
+from counsel.proxy.outgoing import Check, Outgoing
 from counsel.proxy.upstream import Upstream, new_client, passed_on
 
 _PIECE = 256 * 1024
@@ -100,6 +101,7 @@ class Relay:
         scheme: str,
         destination: Destination,
         rewrite: Callable[[CIMultiDict[str]], None] = lambda _headers: None,
+        check: Check | None = None,
     ) -> web.StreamResponse:
         """Only `destination` decides where it goes, whatever the request's own Host or address says."""
         path = request.raw_path if request.raw_path.startswith("/") else request.rel_url.raw_path_qs
@@ -109,17 +111,21 @@ class Relay:
             options = upstream.options(url)
             addresses = await gate.admit(destination, has_outer_proxy=options["proxy"] is not None)
             self._addresses.remember(destination, addresses)
+            outgoing = Outgoing(destination, request.method, url, headers, request.content)
+            if check and (refusal := await check(outgoing)):
+                await outgoing.discard()  # a client that is still sending would not read the answer
+                return web.Response(status=refusal.status, body=refusal.body, content_type=refusal.kind)
             rewrite(headers)
             client = self._proxied if options["proxy"] else self._direct
-            body = request.content if request.body_exists else None
+            body = outgoing.onward() if request.body_exists else None
             async with client.request(request.method, url, headers=headers, data=body, **options) as answer:
                 response.set_status(answer.status, answer.reason)
                 response.headers.extend(passed_on(answer.headers))
                 await response.prepare(request)
                 async for piece in answer.content.iter_any():
                     await response.write(piece)
-        except Blocked as refusal:
-            return web.Response(status=403, text=f"{refusal}\n")
+        except Blocked as blocked:
+            return web.Response(status=403, text=f"{blocked}\n")
         except (aiohttp.ClientError, OSError, ValueError) as error:
             if not response.prepared:
                 return web.Response(status=502, text=f"{unreachable(destination, error)}\n")

@@ -23,6 +23,7 @@ from counsel.proxy.authority import Authority
 from counsel.proxy.credentials import Placeholders
 from counsel.proxy.gate import Blocked, Gate
 from counsel.proxy.model import ModelRoute, Traffic
+from counsel.proxy.outgoing import Check
 from counsel.proxy.relay import Relay, tunnel, unreachable
 from counsel.proxy.upstream import AUTHORITY_VARIABLES, Upstream, new_client
 from counsel.shell.environment import configured_environment
@@ -48,8 +49,9 @@ class Proxy:
         self._connections: set[socket.socket] = set()
         self._authorities: dict[frozenset[str], Authority] = {}
 
-    def port(self, config: Config, gate: Gate, meter: Meter | None) -> "JobPort":
-        return JobPort(self, config, gate, meter)
+    def port(self, config: Config, gate: Gate, meter: Meter | None, check: Check | None = None) -> "JobPort":
+        """`check` sees each request to a host that has a credential."""
+        return JobPort(self, config, gate, meter, check)
 
     def has_room_for(self, connection: socket.socket) -> bool:
         self._connections = {other for other in self._connections if other.fileno() >= 0}
@@ -75,8 +77,9 @@ class Proxy:
 class JobPort:
     """What one job gets of the proxy. Its token and its placeholders end with it."""
 
-    def __init__(self, proxy: Proxy, config: Config, gate: Gate, meter: Meter | None) -> None:
+    def __init__(self, proxy: Proxy, config: Config, gate: Gate, meter: Meter | None, check: Check | None) -> None:
         self._gate = gate
+        self._check = check
         self._proxy = proxy
         self._config = config
         self._env = configured_environment(config)
@@ -231,7 +234,7 @@ class JobPort:
             return web.Response(status=405, text=f"Counsel's proxy does not pass on {request.method}.\n")
         fill = partial(self._placeholders.fill, destination)
         return await self._proxy.relay.pass_on(
-            request, self._gate, self._upstream, "https", destination, fill
+            request, self._gate, self._upstream, "https", destination, fill, self._check
         )
 
 

@@ -18,7 +18,7 @@ from counsel.ctl.setup.applying import changing
 from counsel.ctl.setup.asking import Asker
 from counsel.ctl.setup.drafts import Draft
 from counsel.ctl.setup.repository import Remote
-from counsel.features.triggers.events.forge import Forge, api_of
+from counsel.forges.client import Forge, api_of
 from counsel.proxy.upstream import Upstream
 from counsel.shell.environment import configured_environment
 

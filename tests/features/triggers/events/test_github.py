@@ -9,7 +9,7 @@ import pytest
 from aiohttp import web
 
 from counsel.config.keys.events import Followed
-from counsel.features.triggers.events.forge import Forge, ForgeError
+from counsel.forges.client import Forge, ForgeError
 from counsel.proxy.upstream import Upstream
 from counsel.testing import say, until
 from counsel.testing.serving import LoopbackServer

@@ -16,6 +16,7 @@ from counsel.features.sandbox.network.hosts import Hosts
 from counsel.features.sandbox.network.refusals import PREFIX, Refusals
 from counsel.proxy import variables
 from counsel.proxy.account import Account
+from counsel.proxy.outgoing import Outgoing, Refusal
 from counsel.proxy.policy import Policy, Reason
 from counsel.runtime.interactions import Who
 from counsel.runtime.runtime import Runtime
@@ -75,7 +76,17 @@ class Network:
 
         self._proxy = self._proxy or Proxy()
         gate = Gate(self._policy, partial(self._refusals.record, session))
-        return self._proxy.port(self._runtime.config.for_audience(session.audience), gate, meter)
+        config = self._runtime.config.for_audience(session.audience)
+        return self._proxy.port(config, gate, meter, partial(self._check, session))
+
+    async def _check(self, session: Session, request: Outgoing) -> Refusal | None:
+        for plug in self._runtime.plugs.outgoing:
+            refusal: Refusal | None = Refusal.saying("Counsel could not check this request. Try again.", 503)
+            with plug as check_request:
+                refusal = await check_request(session, request)
+            if refusal:
+                return refusal
+        return None
 
     def _policy(self) -> Policy:
         public = {*self._configured.public_grants, *self._hosts.granted(Reason.UNLISTED)}

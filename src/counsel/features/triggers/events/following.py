@@ -10,7 +10,7 @@ from counsel.core import clock
 from counsel.core.limits import DAY
 from counsel.core.log import log
 from counsel.features.triggers.events.arrivals import Arrivals, RouteFull
-from counsel.features.triggers.events.forge import Forge, ForgeError
+from counsel.forges.client import Forge, ForgeError
 from counsel.features.triggers.events.news import News, Search
 from counsel.features.triggers.events.records import Arrival, Records
 from counsel.proxy.upstream import Upstream

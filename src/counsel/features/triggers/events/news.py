@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from counsel.core.digests import Digest, lines
 from counsel.core.payloads import text_at
 from counsel.core.types import Json
-from counsel.features.triggers.events.forge import Forge, ForgeError
+from counsel.forges.client import Forge, ForgeError
 
 _FAILED = ("failure", "error", "timed_out", "startup_failure")
 _NOT_A_REVIEW = ("PENDING", "REQUEST_REVIEW")

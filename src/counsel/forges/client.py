@@ -1,4 +1,4 @@
-"""Reads one repository through the REST API of GitHub or Gitea, which are nearly the same."""
+"""Works with one repository through the REST API of GitHub or Gitea, which are nearly the same."""
 
 import json
 import time
@@ -12,8 +12,10 @@ import aiohttp
 from yarl import URL
 
 from counsel.config.keys.events import Followed
+from counsel.core.envelope import shorten
 from counsel.core.errors import CounselError
 from counsel.core.limits import MIB
+from counsel.core.payloads import text_at
 from counsel.core.types import Json
 from counsel.proxy.upstream import Upstream
 
@@ -29,6 +31,11 @@ class ForgeError(CounselError):
         super().__init__(text)
         self.status = status
         self.wait = wait  # seconds, if it asked us to slow down
+
+    @property
+    def is_final(self) -> bool:
+        """Whether the same request would be refused again."""
+        return 300 <= self.status < 500 and not self.wait
 
 
 @dataclass(frozen=True)
@@ -54,11 +61,13 @@ class Forge:
         self._upstream = upstream
         self.is_github = followed.forge == "github"
         self._api, self.repository = api_of(followed)
+        self.url = followed.url
         self._token = token
         self._session: aiohttp.ClientSession | None = None
         self._earlier: dict[str, _Page] = {}
         self._pages: dict[str, _Page] = {}
         self.time = 0.0  # by the forge's clock, at its last answer
+        self.scopes: set[str] | None = None  # of a classic token of GitHub, at its last answer
 
     async def __aenter__(self) -> "Forge":
         self._earlier, self._pages = self._pages, {}
@@ -80,6 +89,29 @@ class Forge:
 
     async def one(self, path: str) -> Any:
         return (await self._get(f"{self._api}/repos/{self.repository}/{path}"))[0]
+
+    async def settings(self) -> Json:
+        """Return the repository itself, with its `default_branch` and our `permissions`."""
+        found: Json = (await self._get(f"{self._api}/repos/{self.repository}"))[0]
+        return found
+
+    async def web_page(self, path: str) -> Any:
+        """Return JSON that the repository's web pages load, for what the API lacks."""
+        return (await self._get(f"{self.url}/{path}"))[0]
+
+    async def send(self, method: str, path: str, body: Json) -> Any:
+        """Change something. A refusal raises ForgeError with the forge's own words."""
+        return await self._send(method, f"{self._api}/repos/{self.repository}/{path}", body)
+
+    async def graphql(self, query: str, **variables: object) -> Json:
+        """Only GitHub has it."""
+        url = f"{self._api.removesuffix('/v3')}/graphql"
+        answer = await self._send("POST", url, {"query": query, "variables": variables})
+        if not isinstance(answer, dict) or answer.get("errors") or not answer.get("data"):
+            is_limited = "RATE_LIMIT" in (said := text_at(answer, "errors.type", "errors.message"))
+            raise ForgeError(f"{url} refused a query: {said}", 400, 60.0 * is_limited)
+        data: Json = answer["data"]
+        return data
 
     async def every(self, path: str, inside: str | None = None, **query: str) -> list[Json]:
         """Return the items of all pages. `inside` names the field that has them, if one does."""
@@ -122,6 +154,23 @@ class Forge:
             return error.status != 405  # its answer for a repository that no organisation owns
         return True
 
+    async def _send(self, method: str, url: str, body: Json) -> Any:
+        assert self._session
+        try:
+            async with self._session.request(
+                method, url, json=body, **self._upstream.options(URL(url))
+            ) as answer:
+                content, found = await answer.read(), None
+                with suppress(ValueError):
+                    found = json.loads(content)
+                if answer.status < 300:
+                    return found
+                said = shorten(text_at(found, "message") or answer.reason or "", 300)
+                is_limited = answer.status == 429 or "rate limit" in said
+                raise ForgeError(f"The forge answered {answer.status}: {said}", answer.status, 60.0 * is_limited)
+        except (aiohttp.ClientError, TimeoutError) as error:
+            raise ForgeError(f"{self._api} did not answer: {error or 'it took too long'}.") from None
+
     async def _get(self, url: str) -> tuple[Any, bool]:
         page = await self._fetch(url, self._pages.get(url) or self._earlier.get(url))
         if page.etag and len(page.body) + sum(len(kept.body) for kept in self._pages.values()) < _CACHE_BYTES:
@@ -140,6 +189,8 @@ class Forge:
                 self.time = time.time()
                 with suppress(KeyError, ValueError):
                     self.time = parsedate_to_datetime(answer.headers["Date"]).timestamp()
+                if (scopes := answer.headers.get("X-OAuth-Scopes")) is not None:
+                    self.scopes = set(scopes.replace(",", " ").split())
                 if known and answer.status == 304:
                     return known
                 if answer.status != 200:
