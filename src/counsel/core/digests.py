@@ -89,6 +89,8 @@ class Digest:
     ends_branch: bool = False  # its pull request was merged or closed
     repository: str = ""  # the branch's
     pull_request: str = ""  # its address
+    merged_commit: str = ""  # its head, if it was merged
+    is_a_strangers: bool = False  # its text may be by somebody without write access
 
 
 def digest(kind: str, event: str, payload: Json) -> Digest:

@@ -4,6 +4,7 @@ import json
 import time
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import datetime
 from email.utils import parsedate_to_datetime
 from typing import Any
 from urllib.parse import quote, urlencode, urlsplit
@@ -52,6 +53,10 @@ def api_of(followed: Followed) -> tuple[str, str]:
         return f"{site}/api/v1", f"{owner}/{name}"
     is_public = urlsplit(site).hostname == "github.com"
     return "https://api.github.com" if is_public else f"{site}/api/v3", f"{owner}/{name}"
+
+
+def time_of(stamp: str) -> float:
+    return datetime.fromisoformat(stamp).timestamp()
 
 
 class Forge:
@@ -167,7 +172,9 @@ class Forge:
                     return found
                 said = shorten(text_at(found, "message") or answer.reason or "", 300)
                 is_limited = answer.status == 429 or "rate limit" in said
-                raise ForgeError(f"The forge answered {answer.status}: {said}", answer.status, 60.0 * is_limited)
+                raise ForgeError(
+                    f"The forge answered {answer.status}: {said}", answer.status, 60.0 * is_limited
+                )
         except (aiohttp.ClientError, TimeoutError) as error:
             raise ForgeError(f"{self._api} did not answer: {error or 'it took too long'}.") from None
 
@@ -178,7 +185,7 @@ class Forge:
         try:
             return json.loads(page.body), page.has_next
         except ValueError:
-            raise ForgeError(f"{url} did not answer in JSON. Check `url` and `kind`.") from None
+            raise ForgeError(f"{url} did not answer in JSON. Check `url` and `kind`.", 400) from None
 
     async def _fetch(self, url: str, known: _Page | None) -> _Page:
         assert self._session

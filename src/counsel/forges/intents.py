@@ -15,7 +15,9 @@ _UPDATE = re.compile(r"pulls/\+?(\d+)/update(-branch)?")
 _COMMITS = re.compile(r"contents(/.*)?|diffpatch|merge-upstream|sync_fork(/.*)?")
 _MOVES = re.compile(r"git/refs/heads/(.+)|branches/(.+?)(/rename|/protection(/.*)?)?")
 _RULES = re.compile(r"(branch_protections|rulesets)(/.*)?")
-_TEXTS = re.compile(r"issues|pulls|pulls/\d+|issues/\d+/comments|issues/comments/\d+|pulls/\d+/reviews(/\d+)?")
+_TEXTS = re.compile(
+    r"issues|pulls|pulls/\d+|issues/\d+/comments|issues/comments/\d+|pulls/\d+/reviews(/\d+)?"
+)
 _REMARKS = re.compile(r"pulls/\d+/comments(/\d+/replies)?")
 _VERDICTS = ("APPROVE", "APPROVED", "REQUEST_CHANGES")
 _MUTATION = re.compile(

@@ -58,4 +58,6 @@ def _packet(data: bytes) -> bytes:
 
 
 def _in_band(band: bytes, data: bytes) -> bytes:
-    return b"".join(_packet(band + data[at : at + _LARGEST_BAND]) for at in range(0, len(data), _LARGEST_BAND))
+    return b"".join(
+        _packet(band + data[at : at + _LARGEST_BAND]) for at in range(0, len(data), _LARGEST_BAND)
+    )

@@ -77,7 +77,9 @@ class Proxy:
 class JobPort:
     """What one job gets of the proxy. Its token and its placeholders end with it."""
 
-    def __init__(self, proxy: Proxy, config: Config, gate: Gate, meter: Meter | None, check: Check | None) -> None:
+    def __init__(
+        self, proxy: Proxy, config: Config, gate: Gate, meter: Meter | None, check: Check | None
+    ) -> None:
         self._gate = gate
         self._check = check
         self._proxy = proxy

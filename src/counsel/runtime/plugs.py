@@ -10,6 +10,7 @@ from counsel.control.server import Handler as ControlMethod
 from counsel.core.routing import Verdict
 from counsel.core.sessions import Session
 from counsel.core.types import Hold, Json, Message, Post, Wake
+from counsel.proxy.outgoing import Outgoing, Refusal
 from counsel.runtime.order import ORDER
 from counsel.runtime.points import OrderedPoint, Point
 from counsel.runtime.problems import Problems
@@ -18,6 +19,7 @@ from counsel.runtime.turn import CallSite, Turn
 ClaudeHook = Callable[[CallSite, Json], Awaitable[Json | None]]
 ContextProvider = Callable[[Turn, Sequence[Wake]], Awaitable[Iterable[str | Json]]]
 PermissionCheck = Callable[[CallSite, PermissionRequest], Awaitable[Decision | None]]
+OutgoingCheck = Callable[[Session, Outgoing], Awaitable[Refusal | None]]
 Service = Callable[[], Coroutine[Any, Any, None]]
 TimerHandler = Callable[[str, Json], Awaitable[None]]
 
@@ -50,6 +52,8 @@ class Plugs:
         self.context: OrderedPoint[ContextProvider] = self._ordered("context")
         # The first decision on a tool call stands, and a plug that fails denies the call.
         self.permission_checks: OrderedPoint[PermissionCheck] = self._ordered("permission_checks")
+        # Each may change or refuse a request of the shell to a host that has a credential. A failure refuses.
+        self.outgoing = Point[OutgoingCheck]("outgoing", problems)
         # Whether work in the chat with this id waits for an answer that will wake it, such as an approval.
         self.awaiting = Point[Callable[[str], bool]]("awaiting", problems)
 

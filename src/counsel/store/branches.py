@@ -25,6 +25,7 @@ class Branch:
     changed_at: float
     origin: str  # as `repository_name` gives it
     audience: Audience  # whose workspace holds it
+    merged_commit: str = ""  # the head of its pull request, if that was merged
 
     @property
     def identity(self) -> tuple[str, str, str]:
@@ -46,11 +47,15 @@ class Branches:
         wanted = repository_name(repository)
         return next((found for found in self.named(name) if not wanted or found.origin in (wanted, "")), None)
 
-    def close(self, branch: Branch) -> None:
+    def close(self, branch: Branch, merged_commit: str = "") -> None:
         """Its work is merged or given up. A timer then removes its worktree, unless that would lose work."""
-        sql = f"UPDATE branches SET state = 'closed', changed_at = ? WHERE {_THIS_ONE} AND state != 'removed'"
+        sql = (
+            "UPDATE branches SET state = 'closed', changed_at = ?,"
+            " merged_commit = coalesce(nullif(?, ''), merged_commit)"
+            f" WHERE {_THIS_ONE} AND state != 'removed'"
+        )
         with self._db.transaction():
-            if self._db.execute(sql, clock.now(), *branch.identity).rowcount:
+            if self._db.execute(sql, clock.now(), merged_commit, *branch.identity).rowcount:
                 self._db.execute(
                     "REPLACE INTO timers (kind, key, due_at, data, set_at) VALUES (?1, ?2, ?3, '{}', ?3)",
                     *(CLEANUP_TIMER, branch.name, clock.now()),
@@ -69,7 +74,7 @@ class Branches:
             "DELETE FROM branches WHERE state = 'removed' AND changed_at < ?", now - KEEP_RECORDS
         )
         self._db.execute(
-            "INSERT INTO branches VALUES (?1, ?2, ?7, ?3, ?4, 'open', NULL, ?5, ?6) ON CONFLICT DO UPDATE"
+            "INSERT INTO branches VALUES (?1, ?2, ?7, ?3, ?4, 'open', NULL, ?5, ?6, '') ON CONFLICT DO UPDATE"
             " SET chat_id = ?3, folder = ?4, state = 'open', changed_at = ?5, origin = ?6,"
             " pull_request = iif(state = 'open', pull_request, NULL)",
             *(branch, repo, chat_id, folder, now, repository_name(origin), audience.key),

@@ -153,13 +153,15 @@ class Followed(Handling):
     kind: AnyCase[Literal["github", "gitea", "forgejo"]] | None = None
     """Default: `github` on github.com, and `gitea` elsewhere."""
     secret: SecretName
-    """The name of the secret that holds an access token of the agent's account there."""
+    """The name of the secret that holds an access token. The team can share one account."""
     label: str | None = None
     """The label that gives an issue to this agent. Default: the agent's name."""
     users: Many[Account] = ()
     """Accounts that may start work, besides those with write access."""
     every: Annotated[Duration, between(1)] = 60
     """How often to look."""
+    hold_merges: bool = True
+    """Whether a merge or a push to the default branch waits for an approver's tap."""
     powers: AnyCase[Literal["report", "full"]] = "full"
     """As for a webhook. The default is `full`, since only trusted people start this work."""
 
@@ -172,7 +174,7 @@ class EventKeys(Section):
     webhooks: dict[RouteName, Webhook] = {}  # noqa: RUF012
     """Routes for webhooks, by name. Each is served at `POST /hooks/AGENT/NAME`."""
     follow: dict[RouteName, Followed] = {}  # noqa: RUF012
-    """Repositories on GitHub or Gitea to poll for issues, reviews and failed checks, by any name."""
+    """Repositories on GitHub or Gitea to poll for issues, comments, reviews and checks, by any name."""
     watch: Annotated[tuple[Watch, ...], BeforeValidator(_one_or_more_rules)] = ()
     """Webhooks and bots, such as CI or alerts, whose posts in a channel are events."""
     failed_units: Handling = Handling()

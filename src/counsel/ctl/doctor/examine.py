@@ -14,6 +14,7 @@ from counsel.ctl.doctor import (
     bot,
     events,
     files,
+    forge,
     mcp_servers,
     network,
     privacy,
@@ -51,6 +52,7 @@ def examine_agent(paths: Paths, name: str) -> Iterator[Finding]:
         yield from _unless_it_fails("unit", lambda: shell.stray_drop_ins(config))
         yield from _unless_it_fails("grants", lambda: shell.grants(config))
         yield from _unless_it_fails("network", lambda: network.examine(config))
+        yield from _unless_it_fails("forge", lambda: forge.examine(config))
         yield from _unless_it_fails("mcp", lambda: mcp_servers.examine(config, status))
         yield from _unless_it_fails("recall", lambda: recall.examine(config, status))
         if (status.get("discord") or {}).get("connected"):

@@ -80,7 +80,7 @@ async def _scopes(forge: Forge) -> list[Finding]:
             await forge.send("POST", path, {})  # Gitea checks the scope, and then refuses the empty form
         except ForgeError as error:
             if error.status == 403 and "scope" in str(error):
-                fix = "Make a new token, and give it with: counselctl add-repo NAME URL --follow --token-file FILE"
+                fix = "Make a new token, and give it to `counselctl add-repo --follow` with --token-file."
                 findings.append(Finding("scopes", "fault", f"the token lacks the scope {scope}", fix))
     return findings
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 import pytest
 
+from counsel.forges.signatures import unsigned
 from counsel.testing import Gate, say, until, use
 from tests.features.triggers.events.gitea import running_gitea
 from tests.features.triggers.events.senders import SECRET, Listener
@@ -60,14 +61,14 @@ class Habits:
         return self.left.pop(0) if self.left else say("")
 
 
-def joins(team, repository, name):
-    """It polls each second, and trusts Gitea's certificate."""
+def joins(team, repository, name, token=None):
+    """It polls each second, and trusts Gitea's certificate. Without a token, it gets its own account."""
     certificate = team.write("gitea.pem", repository.gitea.certificate.read_text())
     follow = {repository.name: {"url": repository.url, "secret": "forge-token", "every": "1s"}}
     agent = team.add(
         name, env={"SSL_CERT_FILE": str(certificate)}, threads="separate", event_gather="0.2s", follow=follow
     )
-    agent.token = repository.gitea.add_user(name, writes=repository.path)
+    agent.token = token or repository.gitea.add_user(name, writes=repository.path)
     if name == "engineer":  # by the command in the guide; the others need no checkout
         done = team.ctl(
             "add-repo", name, f"{repository.url}.git", "--follow", "--token-file", "-", stdin=agent.token
@@ -106,17 +107,12 @@ def test_a_labelled_issue_becomes_a_reviewed_pull_request_though_every_process_i
         return use("Bash", command=f"{script} && git push -u origin HEAD")
 
     gates = {name: Gate(say("")) for name in ("delegated", "fixed", "reviewed")}
-    question = {"question": "Merge pull request 2?", "header": "Merge", "multiSelect": False}
-    question["options"] = [{"label": label, "description": label} for label in ("Merge it", "Wait")]
     delegation = use("delegate", to="engineer", task="Fix issue 1 of app, and open a pull request.")
     lead.model.default = Habits(
         {
             "issue labelled": [delegation, gates["delegated"], delegation, say("Delegated.")],
-            "is approved": [
-                use("AskUserQuestion", questions=[question]),
-                calls(repo, "pulls/2/merge", Do="merge"),
-                say("Merged."),
-            ],
+            "is approved": [calls(repo, "pulls/2/merge", Do="merge"), say("It waits for a tap.")],
+            "approved and done": [say("It has landed.")],
         }
     )
     engineer.model.default = Habits(
@@ -181,14 +177,15 @@ def test_a_labelled_issue_becomes_a_reviewed_pull_request_though_every_process_i
     gates["reviewed"].wait()
     reviewer.kill()
     reviewer.start()
-    card = discord.wait_for("Merge pull request 2?")
+    card = discord.wait_for("May I merge pull request 2")
     assert (card.author_id, card.pinged) == (lead.id, [discord.owner])
     until(lambda: repo.api("GET", "pulls/2")["mergeable"])
-    discord.click(card, "Merge it")
+    discord.click(card, "Merge")
     discord.wait_for("It is merged.", thread)
     until(lambda: not tree.exists(), "the worktree to be removed")
-    for text in ("Merged.", "Approved."):
+    for text in ("It has landed.", "Approved."):
         discord.wait_for(text)
+    lead.model.wait_for("issue closed")
     for agent in (lead, engineer, reviewer):
         agent.wait_idle()
 
@@ -198,9 +195,12 @@ def test_a_labelled_issue_becomes_a_reviewed_pull_request_though_every_process_i
     assert [review["body"] for review in repo.api("GET", "pulls/2/reviews") if review["body"]] == [
         "Reads well."
     ]
-    assert [events_of(agent) for agent in (lead, engineer, reviewer)] == [(1, 1), (3, 3), (1, 1)]
+    assert [events_of(agent) for agent in (lead, engineer, reviewer)] == [(2, 2), (3, 3), (1, 1)]
+    assert [unsigned(comment["body"]) for comment in repo.api("GET", "issues/1/comments")] == [
+        "I have taken this."
+    ]
     said = [post.text for post in discord.messages()]
-    for once in ("Task for", "Task done", "Delegated.", "Merge pull request 2?", "Approved.", "Merged."):
+    for once in ("Task for", "Task done", "Delegated.", "May I merge", "Approved.", "It has landed."):
         assert sum(once in text for text in said) == 1, (once, said)
     seen = engineer.model.requests[-1].text
     assert "GITEA_TOKEN=" in seen

@@ -14,9 +14,9 @@ from counsel.core.errors import CounselError
 from counsel.core.payloads import mismatch, parse_payload
 from counsel.events.senders import identity, is_authentic, unwrapped
 from counsel.features.triggers.events.arrivals import Group
-from counsel.forges.client import api_of
 from counsel.features.triggers.events.pacing import PastTurn, judge
 from counsel.features.triggers.events.powers import without_hand_offs
+from counsel.forges.client import api_of
 from tests.features.triggers.events.senders import build
 
 # The test values in GitHub's "Validating webhook deliveries".

@@ -49,7 +49,9 @@ def question(change: Change, asker_name: str) -> str:
     else:
         lines = [f"May I push straight to {target}?", _code(change.title)]
         lines.append(f"Commit `{change.commit}`, in place of `{change.replaces[:12]}`")
-    lines.append(f"<{change.link}>" if change.link else "**The forge does not have this commit to show you.**")
+    lines.append(
+        f"<{change.link}>" if change.link else "**The forge does not have this commit to show you.**"
+    )
     lines.append(f"-# Asked by {_code(asker_name)}" if asker_name else "")
     return "\n".join(filter(None, lines))
 

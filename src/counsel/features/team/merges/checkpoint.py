@@ -21,7 +21,9 @@ from counsel.runtime.runtime import Runtime
 _LARGEST_BODY = 16 * MIB
 _LONGEST_LIST_OF_REFS = MIB
 _BY_ID = re.compile(r"(?:/api/v3)?/repositories/(\d+)(?:/(.*))?")  # GitHub's second address for each
-_PULL_BY_ID = "query($id: ID!) { node(id: $id) { ... on PullRequest { number repository { nameWithOwner } } } }"
+_PULL_BY_ID = (
+    "query($id: ID!) { node(id: $id) { ... on PullRequest { number repository { nameWithOwner } } } }"
+)
 _WAITS = (
     "Counsel holds this until an approver taps a card, which names commit {commit}. {then} "
     "Do not repeat it or work around it. Say briefly what you are waiting for, and end your turn."
@@ -98,7 +100,9 @@ class Checkpoint:
         elif (pull := await _pull_request(forge, intent.pull)) is None or pull["state"] != "open":
             return
         elif isinstance(intent, UpdatePull):
-            if pull["head"]["ref"] == default and text_at(pull, "head.repo.id") == text_at(pull, "base.repo.id"):
+            if pull["head"]["ref"] == default and text_at(pull, "head.repo.id") == text_at(
+                pull, "base.repo.id"
+            ):
                 raise only_by_a_person
         elif pull["base"]["ref"] == default:
             self._hold_merge(session, forge, intent, pull)
@@ -120,7 +124,9 @@ class Checkpoint:
         self._holds.hold(session, change)
         raise CounselError(_WAITS.format(commit=commit, then="Counsel then merges it, and wakes you."))
 
-    async def _check_push(self, session: Session, request: Outgoing, repository: Repository) -> Refusal | None:
+    async def _check_push(
+        self, session: Session, request: Outgoing, repository: Repository
+    ) -> Refusal | None:
         if not repository.followed.hold_merges:
             return None
         try:
@@ -138,7 +144,9 @@ class Checkpoint:
                     return Refusal(200, push.refusal(update.ref, why), pushes.RESULT_TYPE)
         return None
 
-    async def _hold_push(self, session: Session, forge: Forge, branch: str, update: pushes.Update) -> str | None:
+    async def _hold_push(
+        self, session: Session, forge: Forge, branch: str, update: pushes.Update
+    ) -> str | None:
         """Return why it may not pass, if it may not."""
         if update.deletes:
             return _ONLY_BY_A_PERSON.format(branch=branch, repository=forge.repository)
@@ -160,7 +168,9 @@ class Checkpoint:
 async def _body_of(request: Outgoing) -> bytes:
     body = await request.start(_LARGEST_BODY + 1)
     if len(body) > _LARGEST_BODY or "Content-Encoding" in request.headers:
-        raise CounselError(f"Send at most {_LARGEST_BODY // MIB} MiB, uncompressed. Push large files with git.")
+        raise CounselError(
+            f"Send at most {_LARGEST_BODY // MIB} MiB, uncompressed. Push large files with git."
+        )
     return body
 
 

@@ -12,7 +12,7 @@ from typing import Literal
 
 from counsel.chat.interaction import Interaction
 from counsel.core import clock, markup
-from counsel.core.askers import Asker
+from counsel.core.askers import UNKNOWN, Asker
 from counsel.core.components import Pings
 from counsel.core.errors import CounselError, Refused, Unavailable
 from counsel.core.limits import DAY
@@ -43,7 +43,7 @@ class Held:
     change: Change
     conversation: str
     chat_id: str
-    asker: Json | None
+    asker: Json
     card: int  # its post
     question: str
     since: float  # in this state
@@ -76,12 +76,12 @@ class Holds:
             raise CounselError(f"{_MOST_OPEN} merges and pushes wait for a tap. Have them answered first.")
         conversation, agent = runtime.conversations.get(session.key), runtime.config.agent
         turn = conversation.turn if conversation else None
-        chat_id, asker = (turn.chat_id, turn.asker) if turn else (session.chat_id, None)
+        chat_id, asker = (turn.chat_id, turn.asker) if turn else (session.chat_id, UNKNOWN)
         # A card goes where approvers are. It says nothing of a private chat, not even who asked there.
         chat, is_private = runtime.audiences.chat(chat_id), session.audience.is_private
         is_seen = runtime.chat.is_on_server(chat_id) and not is_private and not (chat and chat.is_dm)
         place = agent.approvals_channel or (chat_id if is_seen else agent.home_channel)
-        question = cards.question(change, asker.name if asker and not is_private else "")
+        question = cards.question(change, "" if is_private or asker.id == UNKNOWN.id else asker.name)
         hold_id, (mentions, pings) = secrets.token_hex(8), self._approvers()
         with runtime.db.transaction():
             for held in waiting:
@@ -92,8 +92,7 @@ class Holds:
             card = runtime.delivery.notice(
                 place, f"{mentions} {question}", components=cards.buttons(change, hold_id), pings=pings
             )
-            asked_by = asker.to_json() if asker else None
-            held = Held(hold_id, change, session.key, chat_id, asked_by, card, question, clock.now())
+            held = Held(hold_id, change, session.key, chat_id, asker.to_json(), card, question, clock.now())
             self._save(held, _LOOK_EVERY)
         log("merge", f"Held the {change.summary}")
 
@@ -116,8 +115,11 @@ class Holds:
                 line = f"✅ Allowed by {person}."
                 self._save(replace(held, state="allowed", since=clock.now()), _PUSH_WITHIN)
                 self._wake(held, f"An approver allowed the {what}. Push exactly that commit now.")
-            action = "approved" if choice == "yes" else "denied"
-            runtime.signals.emit(Acted(click.user_id, click.user_name, action, f"the {what}", held.chat_id))
+            action, kind = (
+                "approved" if choice == "yes" else "denied",
+                "merge" if held.change.number else "push",
+            )
+            runtime.signals.emit(Acted(click.user_id, click.user_name, f"{action} a {kind}", what))
         log("merge", f"{click.user_name} {action} the {what}", user_id=click.user_id)
         await click.update(f"{NOTICE_MARK}{held.question}\n{line}")
 
@@ -140,7 +142,9 @@ class Holds:
         """Merge if that is agreed. After a crash this runs again, and finds the pull request merged."""
         found = [each for each in repositories(self._runtime) if each.followed.url == held.change.url]
         if not found:
-            self._end(held, "The repository is no longer followed.", f"The {held.change.summary} was dropped.")
+            self._end(
+                held, "The repository is no longer followed.", f"The {held.change.summary} was dropped."
+            )
             return
         try:
             async with found[0].forge(self._runtime) as forge:
@@ -159,12 +163,18 @@ class Holds:
     def _conclude(self, held: Held, pull: Json) -> None:
         what = held.change.summary
         if pull.get("merged") and held.state == "agreed":
-            self._end(held, f"✅ Merged. {markup.person(held.by)} approved it.", f"The {what} is approved and done.")
+            self._end(
+                held, f"✅ Merged. {markup.person(held.by)} approved it.", f"The {what} is approved and done."
+            )
         elif pull["state"] != "open":
             how = "merged" if pull.get("merged") else "closed"
-            self._end(held, f"It was {how} on the forge.", f"You waited for the {what}. It was {how} on the forge.")
+            self._end(
+                held, f"It was {how} on the forge.", f"You waited for the {what}. It was {how} on the forge."
+            )
         elif not _is_as_shown(pull, held.change):
-            news = f"The {what} was not made, because the pull request has changed. Check it, and merge again."
+            news = (
+                f"The {what} was not made, because the pull request has changed. Check it, and merge again."
+            )
             self._end(held, "Not merged: the pull request has changed since this card.", news)
         else:
             self._save(held, _LOOK_EVERY)
@@ -181,7 +191,7 @@ class Holds:
             self._ask_again(held, runtime.redactor.mask(str(error)))
 
     def _ask_again(self, held: Held, why: str) -> None:
-        """Branch protection usually wants the person's approval on the forge too, so a tap can be repeated."""
+        """Branch protection usually wants an approval on the forge too, so a tap can be repeated."""
         runtime = self._runtime
         again = replace(held, id=secrets.token_hex(8), state="asked", by="", since=clock.now())
         advice = f"{markup.person(held.by)} {why}\nApprove it on the forge and tap again, or merge it there."
@@ -210,7 +220,7 @@ class Holds:
             *(f"{PREFIX}:{held.id}", held.chat_id, news, Source.APPROVAL),
             addressed=True,
             conversation=held.conversation,
-            asker=Asker.from_json(held.asker) if held.asker else None,
+            asker=Asker.from_json(held.asker),
         )
         runtime.submit(wake, "the outcome of a held merge or push")
 

@@ -8,6 +8,7 @@ from counsel.core.hosts import Destination
 from counsel.forges.client import Forge, api_of
 from counsel.forges.followers import Follower, following_teammates
 from counsel.proxy.upstream import Upstream
+from counsel.runtime.board import Board
 from counsel.runtime.runtime import Runtime
 from counsel.shell.environment import configured_environment
 
@@ -39,7 +40,7 @@ def repositories(runtime: Runtime) -> list[Repository]:
     """A teammate's count too, or an agent with only a checkout could merge. The agent's own entry wins."""
     config, found = runtime.config, {}
     own = [Follower.of(config.name, followed) for followed in config.agent.follow.values()]
-    teammates = following_teammates(config, runtime.board.cards())
+    teammates = following_teammates(config, Board(runtime.config.paths).cards())
     for follower in [*sorted(teammates, key=lambda teammate: teammate.hold_merges), *own]:
         for credential in config.agent.network.credentials:
             keys = {"url": follower.url, "kind": follower.kind, "hold_merges": follower.hold_merges}

@@ -6,6 +6,7 @@ from dataclasses import asdict, replace
 
 from counsel.config.keys.events import Handling
 from counsel.core import clock
+from counsel.core.askers import Asker, Powers
 from counsel.core.envelope import note
 from counsel.core.errors import CounselError
 from counsel.core.log import log
@@ -29,7 +30,17 @@ class RouteFull(CounselError):
 
 
 def likeness_of(arrival: Arrival) -> str:
-    return hashlib.sha256(arrival.digest.likeness.encode(errors="replace")).hexdigest()[:16]
+    """A stranger's text never shares a wake with a maintainer's, since a wake has one set of powers."""
+    alike = hashlib.sha256(arrival.digest.likeness.encode(errors="replace")).hexdigest()[:16]
+    return f"stranger:{alike}" if arrival.digest.is_a_strangers else alike
+
+
+def _prompt(handling: Handling, default: str) -> str:
+    """A followed repository has many kinds of news, so an operator's prompt adds to the note on each."""
+    if not handling.prompt:
+        return default
+    own = f"Your operator says: {handling.prompt}"
+    return own if default == _DEFAULT_PROMPT else f"{default} {own}"
 
 
 class Arrivals:
@@ -50,13 +61,15 @@ class Arrivals:
             event_id = self.record(arrival)
             if not arrival.passed_over:
                 handling = routes_of(runtime.config.agent)[arrival.route]
+                if digest.is_a_strangers:
+                    handling = handling.model_copy(update={"powers": "report"})
                 chat_id = branch.chat_id if branch else handling.channel or runtime.config.agent.home_channel
                 if not self.fold(event_id, chat_id):
-                    self._submit(event_id, arrival, chat_id, handling, handling.prompt or default_prompt)
+                    self._submit(event_id, arrival, chat_id, handling, _prompt(handling, default_prompt))
             if branch and digest.pull_request:
                 self._branches.link(branch, digest.pull_request)
             if branch and digest.ends_branch:
-                self._branches.close(branch)
+                self._branches.close(branch, digest.merged_commit)
                 runtime.timers.poke()
         outcome = "passed over" if arrival.passed_over else "stored"
         log("event", f"event:{event_id} from {arrival.route} is {outcome}", route=arrival.route)
@@ -90,14 +103,17 @@ class Arrivals:
         if self._records.count_open(event["route"]) >= MOST_WAITING:
             raise RouteFull(event["route"])
         self._records.open(event, wake.key, wake.chat_id)
-        if handling.powers == "report":
+        asker = Asker.of_route(event["route"], handling.powers)
+        if asker.powers is Powers.REPORT:
             session = sessions.open(SessionKind.EVENT, str(event_id), wake.chat_id)
             instruction = f"{instruction}\n{powers.EXPLANATION}".strip()
         else:
             session = sessions.for_chat(wake.chat_id)
         now = clock.now()
         group = Group(event["route"], event["likeness"], 1, now, now, 0, instruction, wants_words)
-        return replace(wake, conversation=session.key, data={**wake.data, "event": asdict(group)})
+        return replace(
+            wake, conversation=session.key, asker=asker, data={**wake.data, "event": asdict(group)}
+        )
 
     def present(self, wake: Wake) -> Wake:
         if (group := Group.of(wake)) is None:
@@ -121,5 +137,5 @@ class Arrivals:
         wake = Wake(
             f"event:{event_id}", chat_id, text, Source.EVENT, addressed=True, origin=ANY_READER, meta=meta
         )
-        instruction = f"The event below came by the route {arrival.route}. Your operator says: {prompt}"
+        instruction = f"The event below came by the route {arrival.route}. {prompt}"
         self._runtime.submit(self.begin(event_id, wake, handling, instruction), f"the route {arrival.route}")

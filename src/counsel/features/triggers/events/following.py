@@ -3,17 +3,20 @@
 import asyncio
 import logging
 import time
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
 from counsel.config.keys.events import Followed
 from counsel.core import clock
 from counsel.core.limits import DAY
 from counsel.core.log import log
 from counsel.features.triggers.events.arrivals import Arrivals, RouteFull
-from counsel.forges.client import Forge, ForgeError
-from counsel.features.triggers.events.news import News, Search
+from counsel.features.triggers.events.handovers import Handovers
+from counsel.features.triggers.events.news import Search
 from counsel.features.triggers.events.records import Arrival, Records
+from counsel.forges.client import Forge, ForgeError
+from counsel.forges.followers import SECTION, Follower, following_teammates
 from counsel.proxy.upstream import Upstream
+from counsel.runtime.board import Board
 from counsel.runtime.runtime import Runtime
 from counsel.runtime.timers import wait_for_event
 from counsel.shell.environment import configured_environment
@@ -31,6 +34,7 @@ class _Poll:
     followed: Followed
     token: str
     forge: Forge
+    login: str = ""
     due: float = 0.0
     failures: int = 0
 
@@ -68,6 +72,7 @@ class Following:
             forge = Forge(followed, token, Upstream(configured_environment(config)))
             polls[route] = old if old and is_same else _Poll(followed, token, forge)
         self._polls = polls
+        self._publish()
 
     async def _try(self, route: str, poll: _Poll) -> float:
         """Return how long to wait before the next poll."""
@@ -89,6 +94,19 @@ class Following:
         poll.failures = 0
         return poll.followed.every
 
+    def _publish(self) -> None:
+        """Teammates learn from this which repositories to guard, and whether they share an account."""
+        runtime, name = self._runtime, self._runtime.config.name
+        earlier = {
+            entry["url"]: entry["login"] for entry in Board(runtime.config.paths).card(name).get(SECTION, ())
+        }
+        entries = [
+            asdict(Follower.of(name, poll.followed, poll.login or earlier.get(poll.followed.url, "")))
+            for poll in self._polls.values()
+        ]
+        if entries or earlier:
+            Board(runtime.config.paths).publish(name, SECTION, entries)
+
     async def _look(self, route: str, poll: _Poll) -> None:
         """The cursor moves only after all is stored, so a crash repeats a poll and loses nothing."""
         runtime, forge, followed = self._runtime, poll.forge, poll.followed
@@ -98,45 +116,61 @@ class Following:
             if branch := branches.find(name, forge.repository):
                 branches.link(branch, pull_request)
 
-        search = Search(
-            forge,
-            await forge.login(),
-            followed.label or runtime.config.name,
-            has_thread=lambda branch: branches.find(branch, forge.repository) is not None,
-            is_known=lambda news_id: self._records.has(route, f"{forge.repository}:{news_id}"),
-            link=link,
-        )
+        poll.login = await forge.login()
+        self._publish()
         began = forge.time
         if (place := runtime.db.get(stored_as)) is None:
             place = {"start": began - _FIRST_LOOK_BACK, "cursor": began - _FIRST_LOOK_BACK}
             runtime.db.put(stored_as, place)
-        oldest = max(place["start"], min(place["cursor"], began - _HORIZON))
+        handovers, writers = Handovers(runtime.db, followed.url), _Writers(forge, followed)
+        teammates = following_teammates(runtime.config, Board(runtime.config.paths).cards())
+        search = Search(
+            forge,
+            poll.login,
+            followed.label or runtime.config.name,
+            has_thread=lambda branch: branches.find(branch, forge.repository) is not None,
+            is_known=lambda news_id: self._records.has(route, f"{forge.repository}:{news_id}"),
+            link=link,
+            agent=runtime.config.name,
+            teammates=[teammate for teammate in teammates if teammate.follows(followed.url)],
+            trusts=writers.include,
+            handed=handovers.by_issue,
+            oldest=max(place["start"], min(place["cursor"], began - _HORIZON)),
+        )
         changed = await search.changed_since(place["cursor"])
         async for news in search.news(changed):
-            if news.at >= oldest and not search.is_known(news.id):
-                refusal = await _refusal(forge, followed, news)
+            if news.at >= search.oldest and not search.is_known(news.id):
+                refusal = None if news.by is None else await writers.refusal(news.by)
                 if route.removeprefix("follow:") not in runtime.config.agent.follow:
                     return  # a reload has removed it meanwhile
                 delivery = f"{forge.repository}:{news.id}"
                 arrival = Arrival(
                     route, delivery, news.digest, news.payload, clock.now(), passed_over=refusal
                 )
-                self._arrivals.take(arrival, news.prompt)
+                with runtime.db.transaction():
+                    self._arrivals.take(arrival, news.prompt)
+                    if not refusal:
+                        handovers.note(news)
         if changed:  # otherwise the same address is asked again, which a conditional request needs
             runtime.db.put(stored_as, place | {"cursor": max(place["cursor"], began - _OVERLAP)})
+        await handovers.answer(forge, poll.login, runtime.config.name)
 
 
-async def _refusal(forge: Forge, followed: Followed, news: News) -> str | None:
-    if news.by is None or news.by.lower() in (user.lower().lstrip("@") for user in followed.users):
+class _Writers:
+    """Whose word counts. It asks the forge once about each account, and lasts for one poll."""
+
+    def __init__(self, forge: Forge, followed: Followed) -> None:
+        self._forge = forge
+        self._may_write: dict[str, bool | None] = {user.lower().lstrip("@"): True for user in followed.users}
+
+    async def include(self, login: str) -> bool:
+        return await self.refusal(login) is None
+
+    async def refusal(self, login: str) -> str | None:
+        if (key := login.lower()) not in self._may_write:
+            self._may_write[key] = await self._forge.may_write(login) if login else False
+        if self._may_write[key] is None:
+            return f"the token may not see whether {login} has write access. List them under `users`"
+        if not self._may_write[key]:
+            return f"{login or 'a deleted account'} has no write access, and is not under `users`"
         return None
-    may_write = await forge.may_write(news.by) if news.by else False
-    if may_write is None:
-        return (
-            f"the token may not see whether {news.by} has write access. "
-            "List them under `users`, or make the agent's account an admin of the repository"
-        )
-    return (
-        None
-        if may_write
-        else f"{news.by or 'a deleted account'} has no write access, and is not under `users`"
-    )
