@@ -14,6 +14,7 @@ from tests.system.site import Site
 
 TOP = Path(__file__).parents[2]
 RELEASE = "5dfa9b7aaece8f974d58823c1caae2a56a74fc20"  # Counsel 0.1.0
+RELEASE_0_2 = "0f8cac7e9dfd6680e589a5ab126aa2131c0d45f5"
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -65,13 +66,23 @@ def debs(source, shared_folder):
     return Path(built).resolve() if built else build_debs(source, shared_folder / "debs")
 
 
-@pytest.fixture(scope="session")
-def released_source(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("release")
+def source_of(commit, folder):
     folder.chmod(0o755)
-    archive = subprocess.run(["git", "archive", RELEASE], cwd=TOP, check=True, capture_output=True).stdout
+    archive = subprocess.run(["git", "archive", commit], cwd=TOP, check=True, capture_output=True).stdout
     subprocess.run(["tar", "--extract"], cwd=folder, input=archive, check=True)
     return folder
+
+
+@pytest.fixture(scope="session")
+def released_source(tmp_path_factory):
+    return source_of(RELEASE, tmp_path_factory.mktemp("release"))
+
+
+@pytest.fixture(scope="session")
+def debs_of_0_2(tmp_path_factory):
+    clean_root()
+    source = source_of(RELEASE_0_2, tmp_path_factory.mktemp("release"))
+    return build_debs(source, ROOTS / f"{SUITE}-debs-{RELEASE_0_2[:12]}")
 
 
 @pytest.fixture(scope="session")

@@ -50,6 +50,8 @@ def test_only_a_signed_in_owner_on_its_own_origin_can_read_or_act(team, discord,
 
     team.configure(owners=[discord.add_person("heir")])
     assert owner.get("/").status == 401
+    team.configure(owners=[discord.owner])
+    assert owner.get("/").status == 401
 
 
 def test_bad_input_gets_a_clear_answer_and_changes_nothing(team, dashboard):

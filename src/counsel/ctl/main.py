@@ -16,11 +16,11 @@ JOBS = {
     "Set up a team": "demo add-agent add-team import add-repo setup remove-agent install uninstall models",
     "Configure it": "edit check allow pairing network skills install-plugin prepare",
     "Give it secrets": "set-token set-key set-secret login",
-    "See what it does": "status watch web tasks cost why doctor metrics",
+    "See what it does": "status watch web tasks cost audit why doctor metrics",
     "Steer it": "ask queue approvals schedules goals registry memory stop-all resume restart",
     "Wake it with events": "notify add-webhook try-webhook routes events",
     "Act as an agent": "shell tools call mcp",
-    "Keep it safe": "backup restore",
+    "Keep it safe": "backup restore erase",
 }
 
 

@@ -59,6 +59,12 @@ class AuditLog:
 
     def erase(self, person_id: str, chat_ids: list[str]) -> None:
         """Keep that something was done, under the person's id, but neither their name nor any text."""
+        self._db.execute(  # such as an approval, which quotes the call that was made for them
+            "UPDATE audit SET detail = '' WHERE chat_id != '' AND tool = '' AND EXISTS (SELECT 1 FROM"
+            " (SELECT DISTINCT by_name AS name FROM audit WHERE by_id = ? AND by_name != '')"
+            " WHERE instr(detail, name))",
+            person_id,
+        )
         self._db.execute("UPDATE audit SET by_name = '', detail = '' WHERE by_id = ?", person_id)
         for chat_id in chat_ids:
             self._db.execute("UPDATE audit SET detail = '' WHERE chat_id = ?", chat_id)

@@ -9,6 +9,7 @@ import hashlib
 import hmac
 import json
 import secrets
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -83,6 +84,14 @@ class Sessions:
     def sign_out(self, cookie: str) -> None:
         self._sessions.pop(_hash(cookie), None)
         self._save()
+
+    def keep_only(self, person_ids: Collection[str]) -> None:
+        """End the sessions and links of everybody else, so that they stay ended if access is given back."""
+        self._links = {digest: link for digest, link in self._links.items() if link[0].id in person_ids}
+        kept = {digest: one for digest, one in self._sessions.items() if one.person.id in person_ids}
+        if kept != self._sessions:
+            self._sessions = kept
+            self._save()
 
     def revoke_all(self) -> int:
         """Ends every session and every unused link, and returns the number of sessions."""

@@ -25,6 +25,7 @@ class Site:
         self._team = load_team(paths)
         (folder := paths.state / "web").mkdir(0o700, parents=True, exist_ok=True)
         self.sessions = Sessions(folder / "sessions.json")
+        self.sessions.keep_only(("", *self._team.owners))
         self.launchers = Launchers(paths)
         self.feed = Feed(self.launchers)
 
@@ -35,6 +36,7 @@ class Site:
             self._version = version
             try:
                 self._team = load_team(self._paths)
+                self.sessions.keep_only(("", *self._team.owners))
             except ConfigError as error:
                 log("config", f"The old config stays live. {error}", logging.WARNING)
         return self._team

@@ -22,6 +22,7 @@ from counsel.ctl.doctor import (
     service,
     shell,
     unit,
+    upgrade,
     voice,
 )
 from counsel.ctl.findings import Finding
@@ -48,6 +49,7 @@ def examine_agent(paths: Paths, name: str) -> Iterator[Finding]:
     yield from service.launcher(paths, status := status_of(name))
     if config:
         yield from events.examine(config)
+        yield from _unless_it_fails("upgrade", lambda: upgrade.examine(config))
         yield from shell.boundary(config)
         yield from _unless_it_fails("unit", lambda: shell.stray_drop_ins(config))
         yield from _unless_it_fails("grants", lambda: shell.grants(config))
