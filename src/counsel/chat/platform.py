@@ -28,6 +28,7 @@ class Capabilities:
     read_history: bool = False
     react: bool = False
     show_typing: bool = False
+    answer_in_threads: bool = False  # each message of a channel is answered in a thread under it
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,6 @@ from counsel.runtime.jobs import Jobs
 from counsel.runtime.signals import Signals
 from counsel.store.inbox import Inbox, State
 
-_REASON = "the agent has yet to catch up with Discord"
 _HEAD_START = 4.0  # seconds that people's messages get, ahead of work that needs no connection
 
 
@@ -78,10 +77,11 @@ class Reception:
         behind_since = self.chat.platform.connection.behind_since
         if behind_since is None or not self.chat.is_on_server(wake.chat_id):
             return None
+        reason = f"the agent has yet to catch up with {self.config().team.platform_name}"
         if wake.message_id:
-            return Hold(_REASON)
+            return Hold(reason)
         left = behind_since + _HEAD_START - time.monotonic()
-        return Hold(_REASON, until=clock.now() + left) if left > 0 else None
+        return Hold(reason, until=clock.now() + left) if left > 0 else None
 
     def _report(self, too_old: list[Message], crowded: list[str]) -> None:
         too_old = [message for message in too_old if self.intake.judge(message).action is Action.WAKE]

@@ -108,7 +108,8 @@ class Sharing:
             raise CounselError(f"Only {'the person who asked' if askers else 'an approver'} can answer this.")
         if choice == "yes" and row["has_files"] and not click.message_has_files:
             raise CounselError(
-                "Discord did not take the card's files, so you cannot see all that would leave."
+                f"{self.config().team.platform_name} did not take the card's files, "
+                "so you cannot see all that would leave."
             )
         with self.db.transaction():
             if choice == "yes":

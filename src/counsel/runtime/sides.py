@@ -20,7 +20,6 @@ from counsel.runtime.wakes import Wakes
 from counsel.store.database import Database
 from counsel.store.inbox import Inbox
 
-_UNKNOWN = Hold("Discord has yet to say who can see its chat")
 _MOVING = Hold("its chat has changed sides, and gets a new session")
 
 
@@ -48,7 +47,8 @@ class Sides:
         if wake.chat_id not in self._settling:
             self._settling.add(wake.chat_id)
             self.jobs.spawn(self._settle(wake.chat_id))
-        return _MOVING if audience else _UNKNOWN
+        platform = self.config().team.platform_name
+        return _MOVING if audience else Hold(f"{platform} has yet to say who can see its chat")
 
     def look_again(self, _event: object = None) -> None:
         self._may_have_changed.set()

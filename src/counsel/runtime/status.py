@@ -110,7 +110,8 @@ class Reporter:
     def _problems(self) -> Iterator[str]:
         connection, now = self.chat.platform.connection, clock.now()
         if connection.down_since and (down := time.monotonic() - connection.down_since) > _DEAF_AFTER:
-            yield f"deaf: not connected to Discord for {format_duration(down)} ({connection.last_drop})"
+            platform = self.config().team.platform_name
+            yield f"deaf: not connected to {platform} for {format_duration(down)} ({connection.last_drop})"
         home = self.config().agent.home_channel
         can_see_home = self.chat.directory.channel_name(home) and self.chat.can(home).see
         if self.chat.platform.connected.is_set() and not can_see_home:

@@ -93,7 +93,14 @@ class Slack:
 
     def capabilities(self, chat_id: str) -> Capabilities:
         usable = self.directory.is_usable(chat_id)
-        return Capabilities(see=usable, post=usable, show_progress=True, read_history=usable, react=usable)
+        return Capabilities(
+            see=usable,
+            post=usable,
+            show_progress=True,
+            read_history=usable,
+            react=usable,
+            answer_in_threads=True,
+        )
 
     async def describe(self, chat_id: str) -> Chat:
         return await self.directory.chat(chat_id)

@@ -216,7 +216,7 @@ class Interactions:
             id=id_,
             user_id=user_id,
             user_name=self.directory.name_of(user_id) or user_id,
-            roles=frozenset(),  # the runtime looks them up
+            roles=self.directory.groups_of(user_id),
             chat_id=chat_id,
             server_id=None if chat_id.startswith("D") else self.config().team.server,
             audience=Audience(ids.channel_of(chat_id)),

@@ -4,6 +4,8 @@ from datetime import datetime
 
 import click
 
+from counsel.chat.slack import ids as slack_ids
+from counsel.chat.slack import links as slack_links
 from counsel.core.errors import CounselError
 from counsel.core.types import Json
 from counsel.ctl.agents import ask, chosen
@@ -20,16 +22,16 @@ _MESSAGE = re.compile(
 def command(link: str, as_json: bool) -> None:
     """Tell what each agent did with a message or an event, and why.
 
-    In Discord, long-press or right-click the message and choose Copy Message Link. Its id works too.
+    Long-press or right-click the message, and copy its link. Its id works too.
     For an event, give the sender's delivery id, the --key of `notify`, or a key like event:12.
     """
-    found = _MESSAGE.fullmatch(link.strip())
+    found = _message_in(link.strip())
     stories: Json = {}
     for name in chosen(None):
         try:
             if found:
-                stories[name] = _of_event(name, found[3]) or ask(
-                    name, "why", message_id=found[3], chat_id=found[1] or found[2]
+                stories[name] = _of_event(name, found[1]) or ask(
+                    name, "why", message_id=found[1], chat_id=found[0]
                 )
             elif story := _of_event(name, link.strip()):
                 stories[name] = story
@@ -45,6 +47,15 @@ def command(link: str, as_json: bool) -> None:
         return
     for name, story in stories.items():
         say(f"{name}: " + "\n  ".join(_tell(story)))
+
+
+def _message_in(text: str) -> tuple[str | None, str] | None:
+    """Return the chat's id, if the text has one, and the message's."""
+    if found := _MESSAGE.fullmatch(text):
+        return found[1] or found[2], found[3]
+    if slack_ids.is_id(text) and slack_ids.split(text)[1]:
+        return None, text
+    return next(iter(slack_links.messages_in(text)), None)
 
 
 def _of_event(agent: str, name: str) -> Json | None:

@@ -24,6 +24,7 @@ from counsel.runtime.runtime import Runtime
 from counsel.runtime.tools import Caller
 
 _MOST_FETCHED = 100
+_NO_HISTORY = "The bot is not in that chat, or lacks Read Message History there. Ask an owner."
 
 
 class Messaging:
@@ -41,7 +42,7 @@ class Messaging:
         """Post in a chat or #channel. reply_to: a message id to quote. files: up to 10 paths, 10 MiB each."""
         runtime, turn = self._runtime, caller.turn
         chat_id = runtime.access.chat_id(chat_id)
-        # These two need no question to Discord, which may be down.
+        # These two need no question to the platform, which may be down.
         if chat_id not in (runtime.config.agent.home_channel, caller.chat_id):
             await runtime.access.reach(chat_id)
         if reply_to and not runtime.chat.is_id(reply_to):
@@ -72,7 +73,9 @@ class Messaging:
                 "not posted again. To post it all the same, send it once more."
             )
         if receipt.state == "queued":
-            outcome = "queued: it is stored, and will be posted when Discord takes it. Do not send it again."
+            platform = runtime.config.team.platform_name
+            outcome = f"queued: it is stored, and will be posted when {platform} takes it. "
+            outcome += "Do not send it again."
         else:
             outcome = f"sent (id: {', '.join(receipt.message_ids)})"
         return " ".join([outcome, *(f"Not attached: {reason}" for reason in left_out)])
@@ -111,7 +114,7 @@ class Messaging:
         runtime = self._runtime
         channel = await runtime.access.readable(caller, channel)
         if not runtime.chat.can(channel).read_history:
-            raise CounselError("The bot lacks Read Message History there. Ask an owner to grant it.")
+            raise CounselError(_NO_HISTORY)
         if before and not runtime.chat.is_id(before):
             raise CounselError("before must be a message id. Leave it out to get the latest messages.")
         lines = []
@@ -144,6 +147,8 @@ class Messaging:
         chat_id = await self._reach(chat_id)
         if caller.audience.is_private and not may_read(self._runtime.audiences.of(chat_id), caller.audience):
             raise CounselError("This chat is private, so nothing of it shows in another.")
+        if not self._runtime.chat.can(chat_id).show_typing:
+            raise CounselError("That chat cannot show that a bot is typing. Use react.")
         await self._runtime.chat.typing(chat_id)
         return "typing"
 
@@ -183,7 +188,7 @@ class Messaging:
     async def _uploads(self, caller: Caller, paths: list[str]) -> tuple[tuple[Upload, ...], list[str]]:
         """A file that is too large costs only itself. Any other fault stops the post, to be corrected."""
         if len(paths) > UPLOAD_FILES:
-            raise CounselError(f"Discord takes {UPLOAD_FILES} files in a message. Send them in several.")
+            raise CounselError(f"A message takes {UPLOAD_FILES} files. Send them in several.")
         config, uploads, left_out = self._runtime.config.for_audience(caller.audience), [], []
         for path in paths:
             try:

@@ -69,7 +69,7 @@ class Privacy:
         """The home channels that would turn private if these were listed too: their names, by id."""
         runtime, config, closing = self._runtime, self._runtime.config, {}
         if not runtime.chat.platform.connected.is_set():
-            raise CounselError(f"{config.name} is not connected to Discord.")
+            raise CounselError(f"{config.name} is not connected to {config.team.platform_name}.")
         listing = Teammate("", "", "", users=frozenset(users), roles=frozenset(roles))
         wider = replace(config, local_teammates=(*config.local_teammates, listing))
         for home in sorted(config.home_channels):

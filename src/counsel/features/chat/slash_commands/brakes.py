@@ -42,6 +42,13 @@ class Brakes:
         plugs.control.add("stop", self._stop_by)
         plugs.control.add("hold_for_restart", self._hold_for_restart)
 
+    def _threads_that_answer(self, channel_id: str, chat_ids: list[str]) -> list[str]:
+        """Where a channel's messages are answered in threads, the channel's work is in those threads."""
+        runtime = self._runtime
+        chats = filter(None, map(runtime.audiences.chat, chat_ids))
+        is_custom = runtime.chat.can(channel_id).answer_in_threads
+        return [chat.id for chat in chats if is_custom and chat.parent_id == channel_id]
+
     def _status(self) -> FeatureStatus:
         return {"paused": self._pause is not None, "halted": self._board.halted() is not None}
 
@@ -62,7 +69,8 @@ class Brakes:
             return
         reason, here = f"stopped by {interaction.user_name}", runtime.sessions.for_chat(chat_id)
         busy = [conversation for conversation in runtime.conversations.values() if conversation.is_busy]
-        stopped = [c for c in busy if everything or c.session == here or c.session.chat_id == chat_id]
+        chats = {chat_id, *self._threads_that_answer(chat_id, [c.session.chat_id for c in busy])}
+        stopped = [c for c in busy if everything or c.session == here or c.session.chat_id in chats]
         for conversation in stopped:
             cut_off(runtime, conversation, reason, interaction.user_id)
         # Between two tries at a failing turn, nothing runs, and its messages wait.

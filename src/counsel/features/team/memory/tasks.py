@@ -11,7 +11,7 @@ from counsel.runtime.tools import Caller
 if TYPE_CHECKING:
     from counsel.runtime.runtime import Runtime
 
-_CHAT = re.compile(r"chat_id ([\w:]+)\)\Z")
+_CHAT = re.compile(r"chat_id ([\w:-]+)\)\Z")
 
 
 def ending_for(caller: Caller) -> str:

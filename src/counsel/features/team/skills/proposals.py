@@ -122,7 +122,8 @@ class Proposals:
         _, attached = card(self._open_with(proposal_id), self._runtime.config.team.owner_mentions)
         if answer == "approve" and attached and not click.message_has_files:
             raise CounselError(
-                f"Discord did not take its text, so read it first with: counselctl skills show {proposal_id}"
+                f"{self._runtime.config.team.platform_name} did not take its text, "
+                f"so read it first with: counselctl skills show {proposal_id}"
             )
         outcome = self.answer(proposal_id, answer, click.user_name)
         with suppress(CounselError):  # the timer marks the card in any case
