@@ -51,7 +51,16 @@ def test_pings_decide_who_is_notified():
     assert converted(text, allowed) == f"<@{ANN}> <!subteam^{OPS}> <!here> `&lt;@{ANN}&gt; @here`"
 
 
-PIECES = [*"<>!@|`*[]()\\\n&", "```", "&lt;", "here", "<!channel>", f"<@{ANN}>", f"<!subteam^{OPS}>", "https://a"]
+PIECES = [
+    *"<>!@|`*[]()\\\n&",
+    "```",
+    "&lt;",
+    "here",
+    "<!channel>",
+    f"<@{ANN}>",
+    f"<!subteam^{OPS}>",
+    "https://a",
+]
 
 
 @given(st.lists(st.sampled_from(PIECES), max_size=30).map("".join))
@@ -126,5 +135,7 @@ def test_a_line_that_is_unclear_gets_advice(line, advice):
         ([("ann", None)], None),
     ],
 )
-def test_a_reply_in_a_thread_is_for_the_last_other_speaker_or_whom_its_author_last_mentioned(earlier, expected):
+def test_a_reply_in_a_thread_is_for_the_last_other_speaker_or_whom_its_author_last_mentioned(
+    earlier, expected
+):
     assert addressee([Line(*line) for line in earlier], "ann") == expected

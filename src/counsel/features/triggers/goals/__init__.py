@@ -49,6 +49,7 @@ def _follow_turns(runtime: Runtime, turns: Turns) -> None:
 def _limit_spending(runtime: Runtime, spending: Spending) -> None:
     runtime.plugs.session_setup.add("goal budget", spending.meter)
     runtime.plugs.admission.add(HoldKind.GOAL_BUDGET, spending.hold)
+    runtime.signals.on(signals.EntryChanged, spending.skip_idle_compaction)
     runtime.signals.on(signals.Spent, spending.book)
     runtime.signals.on(signals.TurnStep, spending.after_tool)
 

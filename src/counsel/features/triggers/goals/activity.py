@@ -52,12 +52,13 @@ class Activity:
 
     def awaited(self, goal: Goal) -> str:
         """What will wake the goal's session by itself, so that a round would be wasted. Empty if nothing."""
-        if goal.worked_at is None:
-            return ""
-        for plug in self._runtime.plugs.awaiting:
+        # What a shared chat waited for before the goal's first round is other work.
+        for plug in self._runtime.plugs.awaiting if goal.has_thread or goal.worked_at else ():
             with plug as waits:
                 if waits(goal.chat_id):
                     return "a task" if plug.name == "tasks" else "an approval"
+        if goal.worked_at is None:  # a pull request that is left over must not keep new work from starting
+            return ""
         quiet_for = clock.now() - goal.worked_at
         branches = [
             found

@@ -8,14 +8,16 @@ from counsel.claude import stream as claude
 from counsel.claude.spec import SessionSpec
 from counsel.core.costs import dollars
 from counsel.core.sessions import Session
+from counsel.core.sources import Source
 from counsel.core.spend import Charge, Demand, Meter, RequestRefused
 from counsel.core.types import Hold, Json, Wake
 from counsel.features.triggers.goals.activity import Activity, is_goal_work
 from counsel.features.triggers.goals.lifecycle import Lifecycle
 from counsel.features.triggers.goals.store import Goal, Goals
 from counsel.runtime.runtime import Runtime
-from counsel.runtime.signals import Spent, TurnStep
+from counsel.runtime.signals import EntryChanged, Spent, TurnStep
 from counsel.runtime.timers import wait_for_event
+from counsel.store.inbox import State
 
 _LOOK_AGAIN_SECONDS = 1.0
 
@@ -56,6 +58,13 @@ class Spending:
             return None
         notice = "More has come for this goal. It waits until the goal is continued or cancelled."
         return Hold("its goal has spent its budget", notice, key=f"goal:{goal.id}:{goal.revision}")
+
+    def skip_idle_compaction(self, event: EntryChanged) -> None:
+        """It would be paid for outside the budget, and while the goal has nothing to do."""
+        entry, wake = event.entry, event.entry.wake
+        is_due = wake.source is Source.IDLE_COMPACT and entry.state is State.WAITING
+        if is_due and self._activity.goal_of(wake.conversation):
+            self._runtime.inbox.drop([entry], "its session is a goal's")
 
     async def admit(self, inner: Meter, conversation: str, demand: Demand) -> Charge:
         """Requests run side by side only while the budget has room for all of them."""
