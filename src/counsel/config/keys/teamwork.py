@@ -22,7 +22,7 @@ class TeamworkKeys(Section):
     teammates: dict[AnyCase[str], Annotated[RemoteTeammate, BeforeValidator(_id_alone)]] = {}  # noqa: RUF012
     """Agents on other hosts, as `name: BOT_ID` or `name: {bot_id: BOT_ID, role: TEXT}`."""
     max_bot_turns: int = Field(12, ge=1)
-    """How many turns bots may cause before they are held for a person's Continue."""
+    """How many turns bots may cause for one piece of work before they are held for a person's Continue."""
     threads: AnyCase[Literal["shared", "separate"]] = "separate"
     """With `shared`, a public thread uses its channel's session in place of one of its own."""
     max_awake_threads: int = Field(5, ge=1)
