@@ -69,8 +69,8 @@ def test_the_envelope_tells_an_owner_the_kind_of_chat_and_the_local_time(team, d
     discord.say(discord.add_thread(alpha.channel, "DM"), "from another", by=listed)
     owners, others = (alpha.model.wait_for(text).envelopes[-1] for text in ("from the owner", "from another"))
     assert (owners["is_owner"], "is_owner" in others) == ("true", False)
-    assert (others["chat"], others["chat_kind"]) == ("#DM", "thread")
-    assert "+1000 (Australia/Brisbane)" in alpha.model.requests[0].new_text
+    assert 'This chat is a thread, with the name "DM"' in alpha.model.wait_for("from another").text
+    assert owners["time"].endswith("+1000") and "Australia/Brisbane" in alpha.model.requests[0].new_text
 
 
 @pytest.mark.parametrize("how", ["reply", "link", "thread", "overheard"])

@@ -15,17 +15,14 @@ def test_the_owners_message_is_answered_through_the_reply_tool(alpha, discord):
 
     assert alpha.said() == ["echo: hello @alpha"]
     [envelope] = alpha.model.requests[0].envelopes
-    assert envelope.pop("ts").endswith("Z") and envelope.pop("local_time")
+    assert envelope.pop("time")
     assert envelope == {
         "source": "discord",
         "chat_id": alpha.channel,
-        "chat": "alpha",
-        "chat_kind": "channel",
         "is_owner": "true",
         "message_id": asked.id,
         "user": "owner",
         "user_id": discord.owner,
-        "mentions_me": "true",
         "mentioned_users": f"alpha ({alpha.id})",
         "text": "hello @alpha",
     }

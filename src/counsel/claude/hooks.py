@@ -5,7 +5,20 @@ from counsel.core.types import Json
 
 def denial(reason: str) -> Json:
     """Of a `PreToolUse` hook: the call does not run."""
-    output = {"hookEventName": "PreToolUse", "permissionDecision": "deny", "permissionDecisionReason": reason}
+    return _decision("deny", reason)
+
+
+def asking(reason: str) -> Json:
+    """Of a `PreToolUse` hook: the call goes to the permission checks, whatever rule allows it."""
+    return _decision("ask", reason)
+
+
+def _decision(decision: str, reason: str) -> Json:
+    output = {
+        "hookEventName": "PreToolUse",
+        "permissionDecision": decision,
+        "permissionDecisionReason": reason,
+    }
     return {"hookSpecificOutput": output}
 
 

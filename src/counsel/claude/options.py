@@ -39,7 +39,7 @@ def build_job(config: Config, spec: SessionSpec, folder: Path, resume: Resume) -
     rules = {"allow": spec.allow, "ask": spec.ask, "deny": spec.deny}
     servers = {**spec.mcp_servers, MCP_SERVER: {"type": "sdk", "name": MCP_SERVER}}
     values = {
-        "append-system-prompt-file": saved("prompt.md", "\n\n".join(filter(None, spec.prompt))),
+        "system-prompt-file": saved("prompt.md", "\n\n".join(filter(None, spec.prompt))),
         "settings": saved("settings.json", json.dumps({**spec.settings, "permissions": rules})),
         "mcp-config": saved("mcp.json", json.dumps({"mcpServers": servers})),
         "setting-sources": "project,local" if config.agent.trust_workspace else "",

@@ -30,7 +30,7 @@ class ToolResult:
 
 @dataclass
 class SessionSpec:
-    prompt: list[str]  # appended to Claude Code's own, as paragraphs
+    prompt: list[str]  # paragraphs, in place of Claude Code's own prompt, which is for a terminal
     model: str | None
     env: dict[str, str]
     tools: list[ToolSpec]

@@ -33,9 +33,19 @@ class Spend(TypedDict):
     month_usd: float
 
 
+class PersonRecord(TypedDict):
+    id: str
+    name: str
+    is_owner: bool
+    powers: str
+    daily_usd: float | None
+    today_usd: float  # across all agents of the host
+
+
 class SpendRow(TypedDict):
     day: str
     cause: str
+    asker: str  # the id of a person, `operator`, `unknown`, or `route:NAME`
     usd: float
     turns: int
 

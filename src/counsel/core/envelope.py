@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping
 from datetime import UTC, datetime
 
+from counsel.core.askers import Powers
 from counsel.core.routing import Sender, Verdict
 from counsel.core.sources import Source
 from counsel.core.types import Chat, Message, Wake
@@ -35,14 +36,29 @@ def attributes(wake: Wake, *, redelivered: bool = False) -> dict[str, str]:
     found = {"source": "discord", "chat_id": wake.chat_id, **wake.meta}
     if not wake.source.is_trusted:
         found["untrusted"] = "true"
+    if wake.asker.is_person and wake.asker.id != wake.user_id:
+        found["for"] = wake.asker.name
+    if wake.asker.powers is Powers.REPORT:
+        found["powers"] = Powers.REPORT
     return {**found, "redelivered": "true"} if redelivered else found
 
 
 def envelope(wake: Wake, *, redelivered: bool = False) -> str:
     if wake.source is Source.BACKGROUND:
         return _report(wake)
-    wrapped = tag("channel", whole_text(wake), attributes(wake, redelivered=redelivered))
+    wrapped = tag("channel", whole_text(wake), _brief(attributes(wake, redelivered=redelivered)))
     return f"{wake.background}\n{wrapped}".lstrip()
+
+
+def _brief(attributes: Mapping[str, str]) -> dict[str, str]:
+    """Leave out what is usual, and what the session was told of its chat as it began."""
+    return {
+        key: value
+        for key, value in attributes.items()
+        if value
+        and key not in ("chat", "chat_kind", "ts", "local_time")
+        and (key, value) != ("mentions_me", "true")
+    }
 
 
 def whole_text(wake: Wake) -> str:

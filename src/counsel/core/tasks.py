@@ -14,6 +14,8 @@ class TaskRecord(TypedDict):
     direction: Literal["to", "from"]  # the agent that tells of it has given it, or has taken it
     asker: str
     worker: str
+    for_id: str  # whose work it is: a person, the operator or a route
+    for_name: str
     task: str
     state: str  # open, waiting, blocked, asking, held, overdue, or one of ENDED
     note: str  # what the worker last said of that state
@@ -25,7 +27,7 @@ class TaskRecord(TypedDict):
 
 def hidden(record: TaskRecord) -> TaskRecord:
     """Return the task's record without its text, for a reader who may not read its thread."""
-    return {**record, "task": HIDDEN, "note": "", "branch": None, "pull_request": None}
+    return {**record, "task": HIDDEN, "for_name": HIDDEN, "note": "", "branch": None, "pull_request": None}
 
 
 def merged(records: Iterable[TaskRecord]) -> list[TaskRecord]:

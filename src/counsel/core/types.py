@@ -176,4 +176,5 @@ class Post:
     key: str | None = None  # a second post with the same key is ignored
     silent: bool = False  # no push notification
     pings: Pings | None = None  # default: any person, and what the config's `pings` allows
+    pings_author: str = ""  # the id of the person who wrote `reply_to`, if the reply is to notify them
     asker: Asker | None = None  # whose work a teammate goes on with if this wakes it; default: the turn's

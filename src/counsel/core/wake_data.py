@@ -19,6 +19,7 @@ class TaskQuestion(TypedDict):
 class WakeData(TypedDict, total=False):
     # teamwork
     parts: HandoffParts
+    asker_due: dict[str, Any]  # which teammate has yet to say whose work it is, and until when that may take
     resets_bot_turns: bool
     # delegation
     opens_task: bool

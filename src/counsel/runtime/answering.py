@@ -1,8 +1,8 @@
 """Sees to it that a turn's chat gets its answer, and gets it once, also when the turn is a second try."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
-from counsel.core import answers
+from counsel.core import answers, clock
 from counsel.core.answers import Phase
 from counsel.core.sources import Source
 from counsel.core.types import Post
@@ -13,6 +13,8 @@ from counsel.store.database import Database
 from counsel.store.inbox import Entry, Inbox
 from counsel.store.outbox import Outbox
 
+_LONG_WORK = 60.0
+
 
 @dataclass
 class _Progress:
@@ -20,12 +22,25 @@ class _Progress:
     withheld: list[Post] = field(default_factory=list)  # those repeats
     posts: int = 0  # in the turn's own chat, since its last result
     has_spoken: bool = False  # since the last message, in any way
+    pinged_at: float = 0.0
 
 
 @dataclass(frozen=True)
 class Said:
     post_id: int
     is_repeat: bool  # `post_id` is then of the post that an earlier try made
+
+
+def _with_ping(post: Post, turn: Turn) -> Post:
+    """Whoever has waited for over a minute has put their phone away, so the answer must notify them."""
+    progress, now = turn.state(_Progress), clock.now()
+    asker = turn.latest.asker if turn.latest else turn.asker
+    if not turn.addressed or post.chat_id != asker.chat_id or post.reply_to not in (None, asker.message_id):
+        return post
+    if now - max(asker.asked_at, progress.pinged_at) <= _LONG_WORK:
+        return post
+    progress.pinged_at = now
+    return replace(post, reply_to=asker.message_id, pings_author=asker.id)
 
 
 @dataclass(kw_only=True)
@@ -47,7 +62,7 @@ class Answering:
             progress.withheld.append(post)
             return Said(earlier, is_repeat=True)
         progress.posts += post.chat_id == turn.chat_id
-        return Said(self.delivery.post(post, turn, is_new=True), is_repeat=False)
+        return Said(self.delivery.post(_with_ping(post, turn), turn, is_new=True), is_repeat=False)
 
     def asked(self, turn: Turn) -> None:
         turn.answer = answers.asked(turn.answer)

@@ -2,6 +2,7 @@
 
 NAME.json  is written only by NAME's launcher, whole, and outlives it.
 NAME.days  has NAME's spend on earlier days. It is apart because the cards are read for every turn.
+NAME.handoffs  says whose work each of NAME's latest hand-offs is.
 NAME.bell  is a pipe that NAME's launcher listens on. A byte tells it to look at the board again.
 HALT.json  exists for as long as the team is halted.
 
@@ -21,6 +22,7 @@ from pathlib import Path
 from counsel.config.paths import Paths
 from counsel.control.records import SpendRow
 from counsel.core import clock
+from counsel.core.askers import UNKNOWN
 from counsel.core.disk import sync_folder
 from counsel.core.errors import CounselError
 from counsel.core.log import log
@@ -57,10 +59,17 @@ class Board:
     def publish_days(self, name: str, rows: list[SpendRow]) -> None:
         self._copy(f"{name}.days", {"spend": rows})
 
+    def publish_handoffs(self, name: str, handoffs: Json) -> None:
+        self._copy(f"{name}.handoffs", handoffs)
+
+    def handoffs(self, name: str) -> Json:
+        return _read(self._folder / f"{name}.handoffs")
+
     def ledger(self, name: str) -> list[Json]:
         """All rows of an agent's spend, without the card's sum for the month."""
         rows = [*_read(self._folder / f"{name}.days").get("spend", ()), *self.card(name).get("spend", ())]
-        return list({(row["day"], row["cause"]): row for row in rows if "cause" in row}.values())
+        whole = ({"asker": UNKNOWN.id, **row} for row in rows if "cause" in row)
+        return list({(row["day"], row["cause"], row["asker"]): row for row in whole}.values())
 
     def halted(self) -> Json | None:
         """Who halted the team and when. A file that cannot be read halts it all the same."""

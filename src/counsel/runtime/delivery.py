@@ -25,7 +25,7 @@ from counsel.runtime.plugs import Plugs
 from counsel.runtime.problems import Problems
 from counsel.runtime.rendering import MarkParts, filtered, render
 from counsel.runtime.sessions import Sessions
-from counsel.runtime.signals import ChunkSettled, Signals
+from counsel.runtime.signals import ChunkSettled, PostStored, Signals
 from counsel.runtime.timers import wait_for_event
 from counsel.runtime.turn import Turn
 from counsel.store.database import Database
@@ -82,6 +82,8 @@ class Delivery:
         post_id = self.outbox.add(
             post.chat_id, bodies, files, key=post.key, turn_id=turn.id if turn else None, digest=digest
         )
+        if not is_notice:
+            self.signals.emit(PostStored(post_id, replace(shown, asker=post.asker or (turn and turn.asker))))
         self._send_soon(post.chat_id)
         return post_id
 

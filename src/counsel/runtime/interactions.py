@@ -21,8 +21,14 @@ from counsel.runtime.problems import Problems
 
 class Who(Enum):
     OWNER = "an owner"
+    APPROVER = "an owner or an approver"  # who need not be listed
     LISTED = "a listed person"
     ANYONE = "anyone"  # the handler checks for itself
+
+    def includes(self, sender: Sender, is_approver: bool) -> bool:
+        if self is Who.APPROVER:
+            return is_approver
+        return self is Who.ANYONE or sender is Sender.OWNER or (self, sender) == (Who.LISTED, Sender.PERSON)
 
 
 Handler = Callable[..., Awaitable[None]]
@@ -73,6 +79,15 @@ class Interactions:
         )
         return sorted(found, key=lambda command: command.name)
 
+    def open_to(self, sender: Sender, is_approver: bool, *, is_guest: bool) -> list[Command]:
+        routes = {plug.name: plug.function for plug in self._commands}
+        return [
+            command
+            for command in self.commands
+            if (route := routes[command.name]).who.includes(sender, is_approver)
+            and (route.for_guests or not is_guest)
+        ]
+
     async def handle(self, interaction: Interaction) -> None:
         """Run its handler, and acknowledge it in time even if the handler is slow."""
         work = asyncio.ensure_future(self._run(interaction))
@@ -109,9 +124,11 @@ class Interactions:
             raise CounselError("This is no longer in use.")
         route = plug.function
         if route.who is not Who.ANYONE:
-            in_dm = interaction.is_in_dm
-            sender = await self.access.standing(interaction.user_id, interaction.roles or None, in_dm=in_dm)
-            if sender is not Sender.OWNER and (sender, route.who) != (Sender.PERSON, Who.LISTED):
+            user_id, roles = interaction.user_id, interaction.roles
+            if route.who is Who.APPROVER and not roles:
+                roles = await self.access.chat.directory.roles_of(user_id)
+            sender = await self.access.standing(user_id, roles or None, in_dm=interaction.is_in_dm)
+            if not route.who.includes(sender, self.config().is_approver(user_id, roles)):
                 log("refused", "Refused a command or click", user_id=interaction.user_id)
                 raise CounselError(f"Only {route.who.value} can do that.")
         if is_command:

@@ -17,6 +17,7 @@ class HoldKind(StrEnum):
     PAUSE = "pause and halt"
     TAKEOVER = "takeover"
     OUTAGE = "outage"
+    HANDOFF_ASKER = "hand-off asker"  # the budget depends on the asker
     BUDGET = "budget"
     GOAL_BUDGET = "goal budget"
     HANDOFF_PARTS = "hand-off parts"
@@ -29,6 +30,7 @@ ORDER: dict[str, Sequence[str]] = {
     "routers": ("approvals", "task talk", "task answer", "pairing", "hand-off parts", "watch"),
     "wake_filters": (
         "approvals",  # first, since a typed answer to a request is not a new message for the model
+        "hand-off asker",
         *("task outcome", "task opening", "task cancellation"),
         *("hand-off parts", "watch", "voice"),
     ),
@@ -45,27 +47,28 @@ ORDER: dict[str, Sequence[str]] = {
         *("goals", "goal budget", "goal judge"),  # after "budget", whose meter a goal's budget wraps
         *("trimming", "cache lifetime"),
         "fallback model",  # after every plug that chooses a model
-        "event powers",  # last, for security: no other plug may widen what a report-only session can do
+        "powers",  # last, for security: no other plug may widen what `powers: report` allows
     ),
     "presenters": ("hand-off parts", "task talk", "events"),
     "context": (
         "memory news",  # first, so that a fact written while a session starts is told twice rather than never
+        "colleagues",
         *("private chat", "reflection", "session-start", "last exchanges"),
         *("checkouts", "workspace instructions", "task", "thread starter", "overheard", "photos"),
     ),
     "permission_checks": (
-        "event powers",  # first, for security: it is stricter than the agent's own rules
+        "powers",  # first, for security: it is stricter than the agent's own rules
         "approvals",
     ),
     "text_filters": (
         "tables",
-        "event powers",  # before `mentions`, which would turn a teammate's name into a hand-off
-        *("mentions", "task mention"),
+        "powers",  # before `mentions`, which would turn a teammate's name into a hand-off
+        *("mentions", "people's names", "task mention"),  # a teammate's name wins over a person's
     ),
     "claude_hook(PreToolUse)": (
         "audit",
         "goal judge",
-        *("event powers", "moved to a thread", "shared checkout", "snapshots", "effects"),
+        *("powers", "event powers", "moved to a thread", "shared checkout", "snapshots", "effects"),
     ),
     "claude_hook(PostToolUse)": (
         "audit",

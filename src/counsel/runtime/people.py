@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from counsel.chat.chats import Chats
 from counsel.chat.interaction import Interaction
@@ -9,13 +10,44 @@ from counsel.config.keys.people import Rights, rights_of
 from counsel.config.load import Config
 from counsel.core.askers import UNKNOWN, Asker, Powers, least
 from counsel.core.errors import CounselError
-from counsel.core.types import Message
+from counsel.core.routing import Sender
+from counsel.core.types import Json, Message
+from counsel.store.database import Database
+
+_SEEN = "people_seen"
 
 
 @dataclass(kw_only=True)
 class People:
     config: Callable[[], Config]
     chat: Chats
+    db: Database
+
+    @cached_property
+    def _seen(self) -> Json:
+        """The name and the roles of each person who is listed or has asked for something, by id."""
+        return dict(self.db.get(_SEEN, {}))
+
+    def note(self, person: Asker) -> None:
+        if self._seen.get(person.id) != (facts := {"name": person.name, "roles": list(person.roles)}):
+            self._seen[person.id] = facts
+            self.db.put(_SEEN, self._seen)
+
+    def forget(self, person_id: str) -> None:
+        if self._seen.pop(person_id, None):
+            self.db.put(_SEEN, self._seen)
+
+    def known(self) -> list[Asker]:
+        """Return the listed people, as far as they are known. One whose name is not goes by their id."""
+        policy = self.config().policy
+        everybody = {
+            id_: {"name": id_, "roles": []} for id_ in sorted(policy.owners | policy.users)
+        } | self._seen
+        return [
+            self.current(Asker(id_, facts["name"], roles=tuple(facts["roles"])))
+            for id_, facts in everybody.items()
+            if policy.person(id_, frozenset(facts["roles"])) is not Sender.STRANGER
+        ]
 
     def rights(self, asker: Asker) -> Rights:
         """An owner always has full powers, and no role's cap."""

@@ -54,6 +54,8 @@ class Plugs:
         self.permission_checks: OrderedPoint[PermissionCheck] = self._ordered("permission_checks")
         # Each may change or refuse a request of the shell to a host that has a credential. A failure refuses.
         self.outgoing = Point[OutgoingCheck]("outgoing", problems)
+        # Claude Code rules for calls that need no approver in this session even under `powers: report`.
+        self.report_allows = Point[Callable[[Session], list[str]]]("report_allows", problems)
         # Whether work in the chat with this id waits for an answer that will wake it, such as an approval.
         self.awaiting = Point[Callable[[str], bool]]("awaiting", problems)
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from counsel.claude.spec import MCP_PREFIX, SessionSpec
 from counsel.config.load import Config, read_persona, read_team_instructions
-from counsel.core import clock
+from counsel.core import clock, markup
 from counsel.core.envelope import envelope, note, shorten
 from counsel.core.errors import ConfigError
 from counsel.core.sessions import Session
@@ -26,8 +26,11 @@ from counsel.store.turns import TurnLog
 
 _ETIQUETTE = Path(__file__).with_name("etiquette.md").read_text("utf-8")
 # Claude Code's own schedules would be lost whenever its process goes to sleep.
-_DISABLED_TOOLS = ("CronCreate", "CronDelete", "CronList", "ScheduleWakeup")
+_DISABLED_TOOLS: tuple[str, ...] = ("CronCreate", "CronDelete", "CronList", "ScheduleWakeup")
+# Counsel's `worktree` takes their place, and knows the branch's pull request.
+_DISABLED_TOOLS += ("EnterWorktree", "ExitWorktree")
 _MOST_RECALLED = 40
+_LONG_WAIT = 120.0
 
 
 @dataclass(kw_only=True)
@@ -53,7 +56,10 @@ class Prompts:
         except ConfigError as error:
             self.problems.report(f"Keeping the earlier persona and instructions: {error}")
         spec = SessionSpec(
-            prompt=[_ETIQUETTE.format(name=config.name).strip(), *self._operators_words],
+            prompt=[
+                _ETIQUETTE.format(name=config.name, platform=config.team.platform_name).strip(),
+                *self._operators_words,
+            ],
             model=agent.model,
             env=environment(config),
             tools=[tool.spec for tool in tools],
@@ -62,8 +68,10 @@ class Prompts:
             deny=list(agent.permissions.deny),
             hook_events=sorted({*self.plugs.claude_hook_events, REPORT_HOOK}),
             disabled_tools=list(_DISABLED_TOOLS),
-            # By default, an agent that slept for a month would wake to find its transcript deleted.
-            settings={"cleanupPeriodDays": 400},
+            settings={
+                "cleanupPeriodDays": 400,  # or an agent that slept for a month would lose its transcript
+                "includeGitInstructions": False,  # they forbid a push that nobody asked for in so many words
+            },
             restart_on=[agent.sandbox, agent.git, agent.claude_path, agent.trust_workspace],
         )
         for plug in self.plugs.session_setup:
@@ -79,7 +87,7 @@ class Prompts:
 
     async def message(self, turn: Turn, entries: Sequence[Entry], history: History) -> list[Json]:
         """Build the user message for these claimed entries: first the context, and then their envelopes."""
-        wakes = [self.present(entry.wake) for entry in entries]
+        wakes = [self._with_times(self.present(entry.wake)) for entry in entries]
         parts: list[str | Json] = []
         for plug in self.plugs.context:
             with plug as provide:
@@ -92,6 +100,14 @@ class Prompts:
         envelopes = (envelope(w, redelivered=e.deliveries > 1) for w, e in zip(wakes, entries, strict=True))
         parts.append("\n".join(envelopes))
         return [{"type": "text", "text": part} if isinstance(part, str) else part for part in parts if part]
+
+    def _with_times(self, wake: Wake) -> Wake:
+        """Give every time in the team's zone. A message that has waited long also says when it was sent."""
+        zone, now = self.config().zone, clock.now()
+        times = {"time": f"{datetime.fromtimestamp(now, zone):%a %Y-%m-%d %H:%M %z}"}
+        if wake.sent_at and now - wake.sent_at > _LONG_WAIT:
+            times["sent"] = f"{datetime.fromtimestamp(wake.sent_at, zone):%a %Y-%m-%d %H:%M %z}"
+        return replace(wake, text=markup.with_plain_times(wake.text, zone), meta=wake.meta | times)
 
     def _what_was_done(self, turn: Turn) -> str:
         posts = self.outbox.of_turns(turn.earlier_tries)

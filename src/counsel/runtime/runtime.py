@@ -127,7 +127,7 @@ class Runtime:
             is_paired=lambda user_id: user_id in self.access.policy.dm_guests,
         )
         self.access = Access(config=config, chat=self.chat, audiences=self.audiences)
-        self.people = People(config=config, chat=self.chat)
+        self.people = People(config=config, chat=self.chat, db=self.db)
         self.sessions = Sessions(
             config=config, table=SessionTable(self.db), audiences=self.audiences, signals=self.signals
         )

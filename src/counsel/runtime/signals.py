@@ -10,7 +10,7 @@ from counsel.core.audiences import Audience
 from counsel.core.faults import Fault
 from counsel.core.routing import Verdict
 from counsel.core.sessions import Session
-from counsel.core.types import Message
+from counsel.core.types import Message, Post
 from counsel.runtime.problems import Problems
 from counsel.runtime.turn import Outcome, Turn
 from counsel.store.inbox import Entry
@@ -201,6 +201,14 @@ class LimitReached:
     conversation: str
     chat_id: str
     limit: str
+
+
+@dataclass(frozen=True)
+class PostStored:
+    """A post is in the outbox, and none of it has been sent yet."""
+
+    post_id: int
+    post: Post  # as it will be shown
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,9 @@ def render(post: Post, finish: Callable[[list[str]], list[str]]) -> tuple[list[J
     bodies: list[Json] = [{"content": text, **common} for text in finish(texts) or [""]]
     if post.reply_to:
         bodies[0]["message_reference"] = {"message_id": post.reply_to, "fail_if_not_exists": False}
+        bodies[0]["allowed_mentions"] = bodies[0]["allowed_mentions"] | {
+            "replied_user": bool(post.pings_author)
+        }
     if post.components:
         bodies[-1]["components"] = components(post.components)
     return bodies, files

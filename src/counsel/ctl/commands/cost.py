@@ -1,4 +1,5 @@
 import os
+from contextlib import suppress
 
 import click
 
@@ -18,9 +19,10 @@ _CHART_WIDTH = 24
 @click.option(
     "--days", type=click.IntRange(1, 400), default=14, show_default=True, help="How far back to go."
 )
+@click.option("--by", type=click.Choice(["day", "agent", "cause", "person"]), help="Show only this table.")
 @click.option("--json", "as_json", is_flag=True, help="Print the totals and the rows behind them.")
-def command(name: str | None, days: int, as_json: bool) -> None:
-    """Show spend by day, agent and cause.
+def command(name: str | None, days: int, by: str | None, as_json: bool) -> None:
+    """Show spend by day, agent, cause and person.
 
     The figures are estimates, in US dollars. Days are those of the team's time zone. Each running agent
     also gives its cache's hit rate, the size of its context, and the change that would save the most.
@@ -39,6 +41,7 @@ def command(name: str | None, days: int, as_json: bool) -> None:
         "day": {day: costs.total(rows, day) for day in shown},
         "agent": costs.totals_by(rows, "agent"),
         "cause": costs.totals_by(rows, "cause"),
+        "person": costs.totals_by(rows, "asker"),
     }
     totals = {
         "today_usd": costs.total(ledger, shown[-1]),
@@ -50,7 +53,11 @@ def command(name: str | None, days: int, as_json: bool) -> None:
         by_field = {f"by_{field}": table for field, table in tables.items()}
         say_json({**totals, **by_field, "rows": rows, "savings": savings})
         return
+    people = _names_known_to(names)
+    tables["person"] = {people.get(id_, id_): usd for id_, usd in tables["person"].items()}
     for field, table in tables.items() if rows else ():
+        if by not in (None, field):
+            continue
         chart = costs.bars(table, _CHART_WIDTH)
         say_table(
             [field.upper(), "SPENT", ""], ((k, costs.dollars(usd), chart[k]) for k, usd in table.items())
@@ -58,9 +65,18 @@ def command(name: str | None, days: int, as_json: bool) -> None:
         say()
     day, month, in_all = map(costs.dollars, totals.values())
     say(f"Today {day}, this month {month}, since {shown[0]} {in_all}.")
-    for agent, found in savings.items():
+    for agent, found in () if by else savings.items():
         if found["lines"]:
             say("\n  ".join([f"\n{agent}", *found["lines"]]))
+
+
+def _names_known_to(agents: list[str]) -> dict[str, str]:
+    names = {}
+    for agent in agents:
+        with suppress(CounselError):  # it is down
+            known = (person for person in ask(agent, "people", timeout=10) if person["name"] != person["id"])
+            names |= {person["id"]: f"{person['name']} ({person['id']})" for person in known}
+    return names
 
 
 def _savings_of(name: str) -> Json | None:

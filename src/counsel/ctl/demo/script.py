@@ -143,7 +143,9 @@ def _report(state: str, said: str) -> str:
 
 def _history(request: Request) -> str:
     earlier = [
-        item["text"] for item in _all_messages(request) if "mentioned_users" in item and "is_bot" not in item
+        item["text"]
+        for item in _all_messages(request)
+        if "message_id" in item and "user" in item and "is_bot" not in item
     ]
     lines = [f"• {_code(text)}" for text in earlier[:-1][-5:]]
     return "\n".join(["My session has these from you:", *lines]) if lines else "That was your first message."

@@ -36,7 +36,7 @@ def test_each_kind_of_message(alpha, discord):
 
     discord.say(other, f"<@&{alpha.bot.role_id}> by your role")
     by_role = alpha.model.wait_for("by your role")
-    assert by_role.envelopes[0]["mentions_me"] == "true"
+    assert "mentions_me" not in by_role.envelopes[0]  # it appears only as "false"
     assert "the original words</overheard>" in by_role.new_text
 
     thread = discord.add_thread(other, "topic", starter=discord.say(other, "how the thread began").id)

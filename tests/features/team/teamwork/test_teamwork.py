@@ -7,8 +7,8 @@ import pytest
 from counsel.config.load import load_config
 from counsel.config.roster import role_in
 from counsel.core.errors import ConfigError
+from counsel.core.markup import with_mentions
 from counsel.features.team.teamwork import check
-from counsel.features.team.teamwork.mentions import with_mentions
 from counsel.testing import reply, say, until, use
 
 

@@ -13,9 +13,9 @@ from counsel.core.digests import LONGEST_DIGEST, digest
 from counsel.core.errors import CounselError
 from counsel.core.payloads import mismatch, parse_payload
 from counsel.events.senders import identity, is_authentic, unwrapped
+from counsel.features.sandbox.powers.rules import without_hand_offs
 from counsel.features.triggers.events.arrivals import Group
 from counsel.features.triggers.events.pacing import PastTurn, judge
-from counsel.features.triggers.events.powers import without_hand_offs
 from counsel.forges.client import api_of
 from tests.features.triggers.events.senders import build
 

@@ -39,7 +39,8 @@ class Messaging:
         reply_to: str | None = None,
         files: list[str] | None = None,
     ) -> str:
-        """Post in a chat or #channel. reply_to: a message id to quote. files: up to 10 paths, 10 MiB each."""
+        """Post a message. `chat_id` is that of the message that you answer, or a #channel. `reply_to` is the
+        id of an older message to quote. `files` are up to 10 paths to attach, of 10 MiB each."""
         runtime, turn = self._runtime, caller.turn
         chat_id = runtime.access.chat_id(chat_id)
         # These two need no question to the platform, which may be down.
@@ -56,7 +57,8 @@ class Messaging:
             return "Nothing was posted, since that word stands for silence."
         full_text = "\n".join([text, *(f"-# Not attached: {reason}" for reason in left_out)])
         runtime.sharing.require_to_post(caller, chat_id, full_text, uploads)
-        said = runtime.answering.say(Post(chat_id, full_text, reply_to or None, uploads), turn)
+        post = Post(chat_id, full_text, reply_to or None, uploads, asker=caller.asker)
+        said = runtime.answering.say(post, turn)
         receipt = await runtime.delivery.wait(said.post_id)
         if receipt.is_automod:
             raise CounselError(
@@ -110,7 +112,8 @@ class Messaging:
     async def fetch_messages(
         self, caller: Caller, channel: str, limit: int = 20, before: str | None = None
     ) -> str:
-        """Read a chat's latest messages, oldest first; at most 100. before: a message id, to page back."""
+        """Read up to 100 of a chat's latest messages, oldest first. `channel` is a chat_id or a #channel.
+        To read further back, give the id of the oldest message that you have as `before`."""
         runtime = self._runtime
         channel = await runtime.access.readable(caller, channel)
         if not runtime.chat.can(channel).read_history:

@@ -1,6 +1,7 @@
 """The agent's slash command. None of it needs the model, so it works while Claude hangs."""
 
 from counsel.features.chat.slash_commands.brakes import Brakes
+from counsel.features.chat.slash_commands.help import Help
 from counsel.features.chat.slash_commands.overview import Overview
 from counsel.features.chat.slash_commands.session import Sessions
 from counsel.runtime.interactions import Who
@@ -10,6 +11,7 @@ from counsel.runtime.runtime import Runtime
 def setup(runtime: Runtime) -> None:
     brakes, sessions, overview = Brakes(runtime), Sessions(runtime), Overview(runtime)
     command = runtime.interactions.command
+    command("help", "Show what you can do", Help(runtime).show, who=Who.ANYONE, for_guests=True)
     command("status", "Show what the agent is doing", overview.status, who=Who.LISTED)
     command("team", "Show every agent on this host", overview.team, who=Who.LISTED)
     for name, description, handler in (

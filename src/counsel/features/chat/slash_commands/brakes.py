@@ -5,6 +5,7 @@ from typing import Annotated
 from counsel.chat.interaction import Interaction
 from counsel.control.records import FeatureStatus
 from counsel.core import clock
+from counsel.core.askers import OPERATOR
 from counsel.core.components import Button, rows
 from counsel.core.errors import CounselError
 from counsel.core.log import log
@@ -15,6 +16,7 @@ from counsel.runtime.conversation import Conversation
 from counsel.runtime.interactions import Who
 from counsel.runtime.order import HoldKind
 from counsel.runtime.runtime import Runtime
+from counsel.runtime.signals import Acted
 from counsel.store.inbox import State
 
 _RESTART_HOLD_SECONDS = 15.0
@@ -36,7 +38,7 @@ class Brakes:
         runtime.interactions.component("stop", self._stop_clicked, who=Who.LISTED)
         plugs.status.add("brakes", self._status)
         plugs.control.add("halt", self._halt)
-        plugs.control.add("resume_team", self._board.resume)
+        plugs.control.add("resume_team", self._resume_team)
         plugs.control.add("unpause", self._unpause)
         plugs.control.add("pause", self._pause_by)
         plugs.control.add("stop", self._stop_by)
@@ -63,7 +65,7 @@ class Brakes:
         if (all_ or everything) and not is_owner:
             raise CounselError(f"Only an owner can {'halt the team' if all_ else 'stop other chats'}.")
         if all_:
-            self._halt(interaction.user_name)
+            self._halt(interaction.user_name, interaction.user_id)
             text = "Halted every agent on this host. Messages are kept until the team is resumed."
             await interaction.reply(text, components=_RESUME_TEAM)
             return
@@ -71,13 +73,15 @@ class Brakes:
         busy = [conversation for conversation in runtime.conversations.values() if conversation.is_busy]
         chats = {chat_id, *self._threads_that_answer(chat_id, [c.session.chat_id for c in busy])}
         stopped = [c for c in busy if everything or c.session == here or c.session.chat_id in chats]
-        for conversation in stopped:
-            cut_off(runtime, conversation, reason, interaction.user_id)
         # Between two tries at a failing turn, nothing runs, and its messages wait.
         waiting = (
             runtime.inbox.in_state(State.WAITING) if everything else [*runtime.inbox.waiting_in(chat_id)]
         )
         between_tries = [entry for entry in waiting if entry.deliveries]
+        askers = [*(asker for c in stopped for asker in c.askers), *(e.wake.asker for e in between_tries)]
+        await runtime.people.require_say_over(interaction, askers, "stop it")
+        for conversation in stopped:
+            self._stop(conversation, interaction.user_name, interaction.user_id)
         runtime.inbox.drop(between_tries, reason)
         _tell_others(runtime, [entry.wake for entry in between_tries], reason, interaction.user_id)
         runtime.outage.reconsider()
@@ -91,7 +95,7 @@ class Brakes:
 
     async def pause(self, interaction: Interaction) -> None:
         runtime = self._runtime
-        self._set_pause(self._pause or {"by": interaction.user_name, "at": clock.now()})
+        self._pause_by(interaction.user_name, interaction.user_id)
         text = "Paused. Messages are kept until I am resumed."
         if any(conversation.turn for conversation in runtime.conversations.values()):
             text += (
@@ -105,10 +109,11 @@ class Brakes:
         # Typed at an agent that has no pause of its own, it can only mean the halt.
         can_only_mean_team = interaction.subcommand and not self._pause and self._board.halted()
         self._runtime.outage.try_now()
+        by = interaction.user_name, interaction.user_id
         if can_only_mean_team or all_ or interaction.argument == "all":
-            text = "The team is resumed." if self._board.resume() else "The team was not halted."
+            text = "The team is resumed." if self._resume_team(*by) else "The team was not halted."
         else:
-            text = "Resumed." if self._unpause() else "I was not paused."
+            text = "Resumed." if self._unpause(*by) else "I was not paused."
         if hold := self._hold():
             await interaction.reply(f"{text} But {hold.reason}.", components=hold.components)
         elif interaction.message_id:
@@ -122,8 +127,23 @@ class Brakes:
         running = next((c for c in conversations if c.turn and str(c.turn.id) == click.argument), None)
         if running is None:
             raise CounselError("That turn has ended already.")
-        cut_off(self._runtime, running, f"stopped by {click.user_name}", click.user_id)
+        turn = running.turn
+        await self._runtime.people.require_say_over(click, running.askers, "stop it")
+        if running.turn is turn:
+            self._stop(running, click.user_name, click.user_id)
         await click.reply("Stopped.")
+
+    def _stop(self, conversation: Conversation, by: str, by_id: str) -> None:
+        names = ", ".join(dict.fromkeys(asker.name for asker in conversation.askers))
+        self._runtime.signals.emit(
+            Acted(by_id, by, "stopped a turn", f"of {names}", conversation.chat_at_work)
+        )
+        cut_off(self._runtime, conversation, f"stopped by {by}", by_id)
+
+    def _resume_team(self, by: str = OPERATOR.name, by_id: str = OPERATOR.id) -> bool:
+        if was_halted := self._board.resume():
+            self._runtime.signals.emit(Acted(by_id, by, "resumed the team"))
+        return was_halted
 
     def _hold(self, _wake: Wake | None = None) -> Hold | None:
         if halt := self._board.halted():
@@ -144,23 +164,26 @@ class Brakes:
             return Hold("the agent is about to restart", until=self._restarts_until)
         return None
 
-    def _halt(self, by: str) -> None:
+    def _halt(self, by: str, by_id: str = OPERATOR.id) -> None:
         self._board.halt(by)
+        self._runtime.signals.emit(Acted(by_id, by, "halted the team"))
         log("halt", f"{by} halted the team")
         self._look_at_board()
 
-    def _pause_by(self, by: str) -> None:
+    def _pause_by(self, by: str, by_id: str = OPERATOR.id) -> None:
+        self._runtime.signals.emit(Acted(by_id, by, "paused the agent"))
         self._set_pause(self._pause or {"by": by, "at": clock.now()})
 
-    def _stop_by(self, by: str) -> bool:
+    def _stop_by(self, by: str, by_id: str = OPERATOR.id) -> bool:
         """End the work of every conversation. False if none was running."""
         busy = [conversation for conversation in self._runtime.conversations.values() if conversation.is_busy]
         for conversation in busy:
-            cut_off(self._runtime, conversation, f"stopped by {by}")
+            self._stop(conversation, by, by_id)
         return bool(busy)
 
-    def _unpause(self) -> bool:
-        was_paused = self._pause is not None
+    def _unpause(self, by: str = OPERATOR.name, by_id: str = OPERATOR.id) -> bool:
+        if was_paused := self._pause is not None:
+            self._runtime.signals.emit(Acted(by_id, by, "resumed the agent"))
         self._set_pause(None)
         self._runtime.outage.try_now()
         return was_paused
@@ -192,5 +215,5 @@ def cut_off(runtime: Runtime, conversation: Conversation, reason: str, by: str |
 
 
 def _tell_others(runtime: Runtime, wakes: list[Wake], reason: str, by: str | None) -> None:
-    for chat_id in {wake.chat_id for wake in wakes if wake.addressed and (by is None or wake.user_id != by)}:
+    for chat_id in {wake.chat_id for wake in wakes if wake.addressed and wake.asker.id != by}:
         runtime.delivery.notice(chat_id, f"I did not finish this: {reason}.")

@@ -8,6 +8,7 @@ from counsel.chat.interaction import Interaction
 from counsel.claude.spec import SessionSpec
 from counsel.claude.stream import Other
 from counsel.control.records import FeatureStatus
+from counsel.core.components import NOBODY
 from counsel.core.errors import CounselError
 from counsel.core.sessions import Session
 from counsel.core.sources import Source
@@ -15,7 +16,7 @@ from counsel.core.types import Wake
 from counsel.features.chat.slash_commands.brakes import cut_off
 from counsel.runtime.conversation import Conversation
 from counsel.runtime.runtime import Runtime
-from counsel.runtime.signals import Reloaded, TurnEnded, TurnStep
+from counsel.runtime.signals import Acted, Reloaded, TurnEnded, TurnStep
 from counsel.runtime.turn import Outcome
 
 _COMPACT = "compact"
@@ -39,9 +40,16 @@ class Sessions:
 
     async def new(self, interaction: Interaction) -> None:
         conversation = self._conversation_of(interaction.chat_id)
-        reason = "a new conversation was started"
-        cut_off(self._runtime, conversation, reason, interaction.user_id)
+        action = "start a new conversation while it runs"
+        await self._runtime.people.require_say_over(interaction, conversation.askers, action)
+        by_id, by, chat_id = interaction.user_id, interaction.user_name, interaction.chat_id
+        reason = f"{by} started a new conversation"
+        was_fresh = conversation.is_fresh
+        cut_off(self._runtime, conversation, reason, by_id)
         conversation.start_afresh(reason)
+        self._runtime.signals.emit(Acted(by_id, by, "started a new conversation", chat_id=chat_id))
+        if not (was_fresh or interaction.is_in_dm):  # the others who write here lose their context too
+            self._runtime.delivery.notice(chat_id, f"{reason}.", silent=True, pings=NOBODY)
         await interaction.reply("The next message starts a fresh conversation. My memory and files stay.")
 
     async def compact(self, interaction: Interaction) -> None:
@@ -54,6 +62,7 @@ class Sessions:
             text="/compact",
             source=Source.COMPACT,
             user_id=interaction.user_id,
+            asker=await runtime.people.asker_of(interaction),
             conversation=conversation.key,
             is_command=True,
         )
@@ -78,6 +87,7 @@ class Sessions:
         name = name.lower() if name.istitle() or name.startswith("Claude") else name
         choice = {"name": name, "in_place_of": runtime.config.agent.model}
         runtime.db.put("model", None if name == "default" else choice)
+        runtime.signals.emit(Acted(interaction.user_id, interaction.user_name, "changed the model", name))
         runtime.outage.try_now()
         runtime.poke()
         await interaction.reply(f"From the next turn my model is {self._described()}.")

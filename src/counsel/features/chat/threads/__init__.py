@@ -6,6 +6,7 @@ from counsel.claude.hooks import denial
 from counsel.claude.spec import MCP_PREFIX
 from counsel.core import markup
 from counsel.core.answers import Phase
+from counsel.core.askers import Asker
 from counsel.core.envelope import shorten
 from counsel.core.errors import CounselError, Refused
 from counsel.core.sessions import Session, SessionKind
@@ -126,6 +127,7 @@ class Threads:
             "points_at": [f"{asked.chat_id}/{asked.key}"] if asked.is_message else [],
             "cause": (Source.PERSON if asked.source is Source.APPROVAL else asked.source).cause,
             "user_id": asked.user_id,
+            "asker": asked.asker.to_json(),
             "meta": {key: asked.meta[key] for key in ("user", "user_id", "is_owner") if key in asked.meta},
         }
         opening = Opening(_PURPOSE, [turn.chat_id], title, NOTICE_MARK + title, data)
@@ -158,6 +160,7 @@ def _wake(key: str, chat_id: str, conversation: str, advice: str, data: Json) ->
         Source.named(data["cause"]),
         addressed=True,
         user_id=data["user_id"],
+        asker=Asker.from_json(data.get("asker")),
         conversation=conversation,
         origin=data["origin"],
         meta={**data["meta"], "note": advice},

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from counsel.claude.spec import SessionSpec
-from counsel.control.records import FeatureStatus
+from counsel.control.records import FeatureStatus, PersonRecord
 from counsel.core.sessions import Session
 from counsel.features.cost.budget.clouds import CloudEstimates
 from counsel.features.cost.budget.ledger import Ledger
@@ -33,8 +33,23 @@ def setup(runtime: Runtime) -> None:
         today, month = ledger.periods
         return {"spend": {"today_usd": ledger.spent(today), "month_usd": ledger.spent(month)}}
 
+    def people() -> list[PersonRecord]:
+        spent = ledger.today_by_asker()
+        return [
+            {
+                "id": person.id,
+                "name": person.name,
+                "is_owner": person.id in runtime.config.team.owners,
+                "powers": person.powers,
+                "daily_usd": runtime.people.rights(person).daily_usd,
+                "today_usd": spent.get(person.id, 0.0),
+            }
+            for person in runtime.people.known()
+        ]
+
     offer_caps(runtime, ledger)
-    runtime.plugs.admission.add(HoldKind.BUDGET, notices.hold)
+    runtime.plugs.control.add("people", people)
+    runtime.plugs.admission.add(HoldKind.BUDGET, notices.admit)
     runtime.interactions.component(PREFIX, notices.raise_clicked, who=Who.OWNER)
     runtime.interactions.command("cost", "Show spend and budgets", notices.cost, who=Who.LISTED)
     runtime.plugs.status.add("budget", spend)

@@ -1,4 +1,4 @@
-"""What the agent has spent, by day and cause, and how that stands against the caps.
+"""What the agent has spent, by day, cause and asker, and how that stands against the caps.
 
 The database is the record. The board has a copy, from which teammates add up the team's.
 """
@@ -11,6 +11,7 @@ from typing import cast
 
 from counsel.control.records import SpendRow, UsageRow
 from counsel.core import clock, costs
+from counsel.core.askers import Asker
 from counsel.core.types import Json
 from counsel.features.cost.budget.caps import Cap, Period, Scope, cap_key, periods
 from counsel.runtime.board import Board
@@ -29,9 +30,9 @@ class Ledger:
         # A database that was lost, or restored from a backup, must not reset a budget.
         for row in self._board.ledger(runtime.config.name):
             self._db.execute(
-                "INSERT INTO spend VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE"
+                "INSERT INTO spend VALUES (?, ?, ?, ?, ?) ON CONFLICT DO UPDATE"
                 " SET usd = max(usd, excluded.usd), turns = max(turns, excluded.turns)",
-                *(row["day"], row["cause"], row["usd"], row["turns"]),
+                *(row["day"], row["cause"], row["asker"], row["usd"], row["turns"]),
             )
 
     @property
@@ -42,11 +43,11 @@ class Ledger:
     def today(self) -> str:
         return self.periods[0].name
 
-    def add(self, day: str, cause: str, usd: float, turns: int = 0) -> None:
+    def add(self, cause: str, asker_id: str, usd: float, turns: int = 0) -> None:
         self._db.execute(
-            "INSERT INTO spend VALUES (?1, ?2, ?3, ?4)"
-            " ON CONFLICT DO UPDATE SET usd = max(0, usd + ?3), turns = turns + ?4",
-            *(day, cause, usd, turns),
+            "INSERT INTO spend VALUES (?1, ?2, ?3, ?4, ?5)"
+            " ON CONFLICT DO UPDATE SET usd = max(0, usd + ?4), turns = turns + ?5",
+            *(self.today, cause, asker_id, usd, turns),
         )
         self._forget_caps()
 
@@ -68,12 +69,25 @@ class Ledger:
         return min(left, default=math.inf)
 
     def rows(self, days: int = _DAYS_KEPT) -> list[SpendRow]:
-        sql = "SELECT day, cause, round(usd, 6) AS usd, turns FROM spend WHERE day > ? ORDER BY day, cause"
+        sql = (
+            "SELECT day, cause, asker, round(usd, 6) AS usd, turns FROM spend WHERE day > ? ORDER BY 1, 2, 3"
+        )
         return [cast(SpendRow, dict(row)) for row in self._db.all(sql, self._days_ago(days))]
 
     def spent(self, period: Period) -> float:
         sql = "SELECT round(total(usd), 6) FROM spend WHERE day BETWEEN ?1 AND ?1 || '~'"
         return float(self._db.value(sql, period.name))
+
+    def today_by_asker(self) -> dict[str, float]:
+        """Across all agents of the host."""
+        theirs = (row for card in self._others("team") for row in card.get("spend", ()) if "asker" in row)
+        today = self.today
+        return costs.totals_by((row for row in (*self.rows(1), *theirs) if row["day"] == today), "asker")
+
+    def room_of(self, asker: Asker) -> float:
+        """The dollars that are left of this asker's `daily_usd`."""
+        limit = self._runtime.people.rights(asker).daily_usd
+        return math.inf if limit is None else round(limit - self.today_by_asker().get(asker.id, 0), 6)
 
     def caps(self) -> list[Cap]:
         """Those that are configured. They are worked out once for a whole pass over the queue."""

@@ -6,6 +6,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 from counsel.claude import stream as claude
+from counsel.core.askers import Asker
 from counsel.core.costs import dollars
 from counsel.core.faults import Kind
 from counsel.core.log import log
@@ -50,18 +51,18 @@ class Limiter:
         limit = self._runtime.config.agent.budget.turn_usd
         return math.inf if limit is None else round(limit - self._running.get(conversation, 0), 6)
 
-    def check(self, key: str) -> None:
+    def check(self, key: str, asker: Asker) -> None:
         """Raises RequestRefused if that conversation may make no request now."""
         conversation = self._runtime.conversations.get(key)
         if conversation is None or not conversation.is_awake:  # a process lives on briefly after a stop
             raise RequestRefused("Counsel refused this request, because its work has been stopped.")
-        hold = self._pause() or self._notices.hold()
+        hold = self._pause() or self._notices.hold_for(asker)
         if hold is None and self.room(key) > 0:
             return
-        if conversation.turn:
+        if conversation.turn and conversation.turn.asker.id == asker.id:
             refusal = conversation.turn.state(_Refusal)
             refusal.has_happened, refusal.hold = True, hold
-        else:
+        elif not conversation.turn:
             self._stop_background_past_a_cap(key)
         raise RequestRefused(f"Counsel refused this request, because {_reason(hold)}.")
 
@@ -70,7 +71,10 @@ class Limiter:
         return plug.function(Wake("request", self._runtime.config.agent.home_channel, "")) if plug else None
 
     def _is_over(self, conversation: str) -> bool:
-        return self.room(conversation) <= 0 or self._ledger.reached() is not None
+        return self.room(conversation) <= 0 or self._hold_on(conversation) is not None
+
+    def _hold_on(self, conversation: str) -> Hold | None:
+        return self._notices.hold_for(self._runtime.conversations[conversation].asker_at_work())
 
     def _on_spent(self, spent: Spent) -> None:
         self._is_stale.set()
@@ -79,7 +83,7 @@ class Limiter:
             return  # the last of a request whose process has ended
         self._running[spent.conversation] += spent.usd
         if spent.turn is None and self._is_over(spent.conversation):
-            self._stop(spent.conversation, self._notices.hold())
+            self._stop(spent.conversation, self._hold_on(spent.conversation))
 
     def _on_step(self, step: TurnStep) -> None:
         turn = step.turn
@@ -90,7 +94,7 @@ class Limiter:
             # Not before the calls have finished: a command that is killed halfway saves no money.
             case claude.ToolFinished(call_id, parent=parent) if self._is_over(turn.conversation):
                 if parent or turn.open_tools.keys() <= {call_id}:
-                    self._stop(turn.conversation, self._notices.hold())
+                    self._stop(turn.conversation, self._hold_on(turn.conversation))
             case claude.Result(fault=fault) | claude.Retrying(fault=fault) if fault and refusal.has_happened:
                 if fault.kind is Kind.LOW_CREDIT:  # which is how Claude Code reads the refusal
                     self._stop(turn.conversation, refusal.hold)
@@ -99,7 +103,7 @@ class Limiter:
         turn = event.turn
         if turn.by_terminal:  # it runs on the terminal's own account
             return
-        self._ledger.add(self._ledger.today, turn.source.cause, 0, turns=1)
+        self._ledger.add(turn.source.cause, turn.asker.id, 0, turns=1)
         if turn.state(_Refusal).has_happened:
             self._stop_background_past_a_cap(turn.conversation)
         self._running.pop(turn.conversation, None)
@@ -117,7 +121,7 @@ class Limiter:
     def _stop_background_past_a_cap(self, key: str) -> None:
         """Only after a refusal: a build that makes no request may run on."""
         if self._runtime.conversations[key].background.running and self._is_over(key):
-            self._stop(key, self._notices.hold())
+            self._stop(key, self._hold_on(key))
 
     def _stop(self, key: str, hold: Hold | None) -> None:
         runtime, conversation, reason = self._runtime, self._runtime.conversations[key], _reason(hold)

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from counsel.core import prices
+from counsel.core.askers import UNKNOWN, Asker
 from counsel.core.prices import Price
 from counsel.core.spend import Demand
 from counsel.core.types import Json
@@ -26,6 +27,7 @@ class Charge:
     conversation: str
     demand: Demand
     began_in: Turn | None
+    asker: Asker
     worst_usd: float = 0.0
     usd: float = 0.0
     booked: dict[int, dict[str, int]] = field(default_factory=dict)  # the counts of each step
@@ -61,7 +63,13 @@ class Books:
         price = self._price([demand.model], demand.input_tokens) or prices.UNKNOWN
         worst = price.of("cache_write_1h", demand.input_tokens) + price.of("output", demand.output_tokens)
         worst = max(worst, self._dearest.get((self._ledger.today, demand.model), 0))
-        return Charge(self, conversation, demand, self._turn(conversation), worst)
+        return Charge(
+            self, conversation, demand, self._turn(conversation), self.asker(conversation, demand), worst
+        )
+
+    def asker(self, conversation: str, demand: Demand | None = None) -> Asker:
+        running = self._runtime.conversations.get(conversation)
+        return running.asker_at_work(by_subagent=bool(demand and demand.by_subagent)) if running else UNKNOWN
 
     async def wait_for_room(self, conversation: str, demand: Demand, check: Callable[[], None]) -> Charge:
         """A request starts only if no cap would be reached by the worst that those in flight can cost.
@@ -74,7 +82,13 @@ class Books:
             # The turn's own next step does not wait for its subagents, which may work on in the background.
             leads = not demand.by_subagent and all(charge.demand.by_subagent for charge in own)
             turn_room = math.inf if leads else self._limiter.room(conversation)
-            if _reserved(own) < turn_room and _reserved(list(self._open)) < self._ledger.room():
+            asker = self.asker(conversation, demand)
+            theirs = [charge for charge in self._open if charge.asker.id == asker.id]
+            if (
+                _reserved(own) < turn_room
+                and _reserved(theirs) < self._ledger.room_of(asker)
+                and _reserved(list(self._open)) < self._ledger.room()
+            ):
                 self._open.add(charge := self.new_charge(conversation, demand))
                 return charge
             waiting = asyncio.ensure_future(self._changed.wait())
@@ -105,7 +119,7 @@ class Books:
                     tokens = 0 if kind == "web_search" else count
                     self._ledger.add_usage(cause, model, kind, tokens, more[kind])
                     self._runtime.signals.emit(TokensUsed(kind, tokens))
-            self._ledger.add(self._ledger.today, cause, usd)
+            self._ledger.add(cause, charge.asker.id, usd)
         charge.booked_usd |= totals
         charge.booked[step] = counts
         charge.usd += usd
@@ -114,7 +128,7 @@ class Books:
     def book_dollars(self, conversation: str, usd: float) -> None:
         """For a cost whose tokens are not known."""
         turn = self._turn(conversation)
-        self._ledger.add(self._ledger.today, turn.source.cause if turn else "background", usd)
+        self._ledger.add(turn.source.cause if turn else "background", self.asker(conversation).id, usd)
         self._announce(conversation, usd)
 
     def close(self, charge: Charge) -> None:
@@ -167,6 +181,7 @@ class ConversationMeter:
     conversation: str
 
     async def admit(self, demand: Demand) -> Charge:
-        return await self.books.wait_for_room(
-            self.conversation, demand, lambda: self.limiter.check(self.conversation)
-        )
+        def check() -> None:
+            self.limiter.check(self.conversation, self.books.asker(self.conversation, demand))
+
+        return await self.books.wait_for_room(self.conversation, demand, check)

@@ -5,6 +5,7 @@ from datetime import date
 
 from counsel.chat.interaction import Interaction
 from counsel.core import costs, markup
+from counsel.core.askers import Asker, is_person
 from counsel.core.components import Button, Row, rows
 from counsel.core.costs import dollars
 from counsel.core.errors import CounselError
@@ -13,9 +14,10 @@ from counsel.core.types import Hold, Wake
 from counsel.features.cost.budget.caps import Cap
 from counsel.features.cost.budget.ledger import Ledger
 from counsel.runtime.runtime import Runtime
-from counsel.runtime.signals import ChunkSettled
+from counsel.runtime.signals import Acted, ChunkSettled
 
 PREFIX = "budget"
+_MOST_PEOPLE = 15
 _CHART_DAYS, _CHART_WIDTH = 7, 12  # fits a phone
 
 
@@ -25,7 +27,22 @@ class Notices:
         self._ledger = ledger
         runtime.signals.on(ChunkSettled, self._repeat_for_owners)
 
-    def hold(self, _wake: Wake | None = None) -> Hold | None:
+    def admit(self, wake: Wake) -> Hold | None:
+        return self.hold_for(wake.asker)
+
+    def hold_for(self, asker: Asker) -> Hold | None:
+        """The agent's or the team's hold, or else this asker's own. The chat is not told their amounts."""
+        if (hold := self.hold()) or self._ledger.room_of(asker) > 0:
+            return hold
+        today, limit = self._ledger.periods[0], self._runtime.people.rights(asker).daily_usd
+        notice = (
+            f"{markup.person(asker.id)} Your daily budget is used up. Your work waits until "
+            f"{markup.date(today.ends_at)}, unless an owner raises your `daily_usd` under `people`."
+        )
+        key = f"own-budget:{asker.id}:{today.name}:{limit}"
+        return Hold("its asker's daily budget is used up", notice, key, today.ends_at, lets_others_pass=True)
+
+    def hold(self) -> Hold | None:
         if (cap := self._ledger.reached()) is None:
             return None
         owners = self._runtime.config.team.owner_mentions
@@ -51,12 +68,24 @@ class Notices:
         self._ledger.raise_cap(cap, float(limit))
         self._runtime.poke()
         change = f"raised {cap.title} to {dollars(max(cap.limit, float(limit)))} for {cap.period.words}"
+        self._runtime.signals.emit(Acted(click.user_id, click.user_name, "raised a budget", change))
         log("budget", f"{click.user_name} {change}", user_id=click.user_id)
         await click.update(f"{click.message_text}\n{markup.person(click.user_id)} {change}.")
 
     async def cost(self, interaction: Interaction) -> None:
+        if interaction.user_id not in self._runtime.config.team.owners:
+            await interaction.reply(self._own_cost(await self._runtime.people.asker_of(interaction)))
+            return
         cap = self._ledger.reached()
         await interaction.reply("\n".join(self._cost_lines()), components=_raise_button(cap) if cap else ())
+
+    def _own_cost(self, asker: Asker) -> str:
+        spent, limit = (
+            self._ledger.today_by_asker().get(asker.id, 0),
+            self._runtime.people.rights(asker).daily_usd,
+        )
+        of_cap = f" of your {dollars(limit)}" if limit else ""
+        return f"Your work has cost {dollars(spent)}{of_cap} today, across all agents of this host."
 
     def _cost_lines(self) -> Iterator[str]:
         ledger, recent = self._ledger, self._ledger.rows(_CHART_DAYS)
@@ -77,6 +106,11 @@ class Notices:
             ]
             causes = (f"{cause} {dollars(usd)}" for cause, usd in costs.totals_by(recent, "cause").items())
             yield f"By cause: {', '.join(causes)}"
+        if by_asker := list(ledger.today_by_asker().items())[:_MOST_PEOPLE]:
+            people = (
+                f"{markup.person(id_) if is_person(id_) else id_} {dollars(usd)}" for id_, usd in by_asker
+            )
+            yield f"By person, today and for all agents: {', '.join(people)}"
         if savings := self._runtime.plugs.control.get("savings"):
             with savings as report:
                 yield from report()["lines"]

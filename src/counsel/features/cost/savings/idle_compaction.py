@@ -48,6 +48,7 @@ class IdleCompaction:
             chat_id=session.chat_id,
             text="/compact",
             source=Source.IDLE_COMPACT,
+            asker=runtime.turn_log.asker_at(session.chat_id, clock.now()),
             conversation=key,
             is_command=True,
             is_quiet=True,

@@ -21,14 +21,14 @@ def setup(runtime: Runtime) -> None:
     plugs.permission_checks.add("approvals", guard)
     plugs.routers.add("approvals", answers.route)
     plugs.wake_filters.add("approvals", answers.typed)
-    # Approvers need not be listed people, so these handlers check for themselves.
+    # Approvers need not be listed people, and any listed person may answer a question.
     runtime.interactions.component(PREFIX, answers.clicked, who=Who.ANYONE)
-    runtime.interactions.component(REVOKE, listing.command, who=Who.ANYONE)
+    runtime.interactions.component(REVOKE, listing.command, who=Who.APPROVER)
     runtime.interactions.command(
         "approvals",
         "Show the team's open requests and saved rules",
         listing.command,
-        who=Who.ANYONE,
+        who=Who.APPROVER,
     )
     plugs.awaiting.add("approvals", desk.is_awaited_in)
     plugs.status.add("approvals", lambda: FeatureStatus(approvals=desk.pending()))

@@ -10,7 +10,7 @@ from counsel.core.errors import CounselError
 from counsel.core.log import log
 from counsel.core.routing import Action, Sender, Verdict
 from counsel.core.types import Json, Message, Wake
-from counsel.features.sandbox.approvals.cards import one_line
+from counsel.features.sandbox.approvals.cards import ASK_WHY, REASON, one_line
 from counsel.features.sandbox.approvals.desk import Desk, Person
 from counsel.features.sandbox.approvals.rules import narrow_rule
 from counsel.features.sandbox.approvals.store import CONSENT, Request
@@ -60,6 +60,13 @@ class Answers:
             log("refused", "Refused an answer to a request", user_id=person.id)
             who = "a listed person" if request.is_question else "an owner or an approver"
             raise CounselError(f"Only {who} can answer this.")
+        if choice == ASK_WHY:
+            await click.ask_for_text(f"{request.key(part)}:{REASON}", "Deny", "Why, or what to do instead")
+            return
+        if choice == REASON:
+            desk.mark(request.key(part), self._decide(request, "deny", person, "".join(click.values).strip()))
+            await click.reply("Denied, with your reason.")
+            return
         if request.is_question:
             options = request.questions[part]["options"]
             chosen = ", ".join(options[int(index)]["label"] for index in click.values or [choice])
@@ -111,7 +118,9 @@ class Answers:
         desk.mark(request.key(part), outcome)
         return outcome
 
-    def by_owner(self, request_id: str, part: int, answer: str, user_id: str, user_name: str) -> str:
+    def by_owner(
+        self, request_id: str, part: int, answer: str, user_id: str, user_name: str, reason: str = ""
+    ) -> str:
         """From the dashboard. A question takes any answer, and any other request allow, always or deny."""
         desk, person = self._desk, Person(user_id, user_name)
         request = desk.requests.open_with(request_id)
@@ -120,7 +129,7 @@ class Answers:
         if request.is_question and answer.strip():
             outcome = self._answer(request, part, answer.strip(), person)
         elif not request.is_question and (choice := choice_in(answer)):
-            outcome = self._decide(request, choice, person)
+            outcome = self._decide(request, choice, person, reason.strip())
         else:
             raise CounselError("Choose or write an answer first.")
         desk.mark(request.key(part), outcome)
@@ -165,10 +174,7 @@ class Answers:
         ]
         under_card = next((id_ for _, _, id_ in shown if id_ == message.chat.id), None)
         if replied_id := message.reply_to_id or under_card:
-            replied = ((request, part) for request, part, id_ in shown if id_ == replied_id)
-            return next(
-                ((r, part) for r, part in replied if r.is_question or r.is_plan or choice_in(text)), None
-            )
+            return next(((request, part) for request, part, id_ in shown if id_ == replied_id), None)
         awaited = [(request, part) for request, part, _ in shown if request.id in desk.waiters]
         if len({request.id for request, _ in awaited}) != 1:
             return None
@@ -210,9 +216,8 @@ class Answers:
         outcome = "Approved" if request.is_plan else "Allowed once"
         with self._runtime.db.transaction():
             if choice == "always" and not request.is_plan:
-                self._desk.rules.add(
-                    narrow_rule(request.tool, request.input), by.id, self._desk.audience_of(request)
-                )
+                rule, audience = narrow_rule(request.tool, request.input), self._desk.audience_of(request)
+                self._desk.rules.add(rule, by.id, audience, request.asker.powers)
                 outcome = "Always allowed"
             self._desk.settle(request, Decision(allow=True), by)
         return f"✅ {outcome} by {by.mention}."

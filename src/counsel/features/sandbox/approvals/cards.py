@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from counsel.control.records import ApprovalDetails
+from counsel.core import markup
+from counsel.core.askers import Asker, Powers
 from counsel.core.components import Button, Menu, Row, rows
 from counsel.core.envelope import shorten
 from counsel.core.quoting import fenced, visible
@@ -15,6 +17,7 @@ from counsel.features.sandbox.approvals.rules import narrow_rule
 from counsel.features.sandbox.approvals.store import Request
 from counsel.runtime.sharing import KEEP, SHARE
 
+ASK_WHY, REASON = "why", "reason"  # the button that opens the form, and the form
 _BODY_UNITS = 1200  # the rest of the message is for pings, the rule and the outcome
 
 
@@ -72,15 +75,27 @@ def _call(request: Request) -> Card:
         f"May I use `{one_line(request.tool, 70)}`?",
         f"```{language}\n{fit(fenced(whole), _BODY_UNITS)}\n```",
         *(["**This is only the start. Read the attached file before you answer.**"] if files else []),
-        f"-# Always allows `{summary(request)}` from now on.",
+        _asked_by(request.asker),
+        f"-# Always allows `{summary(request)}` from now on{_whom_a_rule_covers(request.asker)}.",
     ]
     key = request.key(0)
     buttons = rows(
         Button("Allow once", f"{key}:allow", "success"),
         Button("Always", f"{key}:always"),
         Button("Deny", f"{key}:deny", "danger"),
+        Button("Deny with a reason", f"{key}:{ASK_WHY}"),
     )
     return Card("\n".join(lines), buttons, files)
+
+
+def _asked_by(asker: Asker) -> str:
+    who = f"`{one_line(asker.name, 40)}`" + (f" ({markup.person(asker.id)})" if asker.is_person else "")
+    limited = ", who has `powers: report`" if asker.powers is Powers.REPORT else ""
+    return f"Asked for by {who}{limited}" + (f": {asker.link}" if asker.link else ".")
+
+
+def _whom_a_rule_covers(asker: Asker) -> str:
+    return ", for everybody" if asker.powers is Powers.REPORT else ""
 
 
 def _details(tool: str, arguments: Json) -> tuple[str, str]:
@@ -108,7 +123,10 @@ def _plan(request: Request) -> Card:
     plan, key = str(request.input.get("plan") or "(It is empty.)"), request.key(0)
     files = _attached("plan.md", plan, plan)
     more = "…\n**The whole plan is attached.**" if files else ""
-    text = f"May I go ahead with this plan?\n{fit(plan, _BODY_UNITS)}{more}\n-# Or reply with what to change."
+    text = (
+        f"May I go ahead with this plan?\n{fit(plan, _BODY_UNITS)}{more}\n{_asked_by(request.asker)}\n"
+        "-# Or reply with what to change."
+    )
     buttons = rows(Button("Approve", f"{key}:allow", "success"), Button("Reject", f"{key}:deny", "danger"))
     return Card(text, buttons, files)
 

@@ -14,6 +14,7 @@ from dataclasses import dataclass, replace
 from counsel.claude.stream import Decision, PermissionRequest
 from counsel.control.records import ApprovalInFull, PendingApproval, SavedRule
 from counsel.core import clock, markup
+from counsel.core.askers import OPERATOR
 from counsel.core.audiences import HIDDEN, TEAM, Audience, may_read
 from counsel.core.components import NOBODY
 from counsel.core.envelope import shorten
@@ -29,6 +30,7 @@ from counsel.features.sandbox.approvals.store import PREFIX, Request, Requests, 
 from counsel.runtime.board import Board, BoardChanged
 from counsel.runtime.runtime import Runtime
 from counsel.runtime.signals import (
+    Acted,
     ChunkSettled,
     EntryChanged,
     MessageDeleted,
@@ -105,6 +107,7 @@ class Desk:
             "",
             site.addressed,
             now,
+            asker=site.asker,
         )
         request, pinged = await self._places.choose(
             request, site.session.audience, turn.askers if turn else []
@@ -190,10 +193,14 @@ class Desk:
                     source=Source.APPROVAL,
                     addressed=request.addressed,
                     user_id=by.id or None,
+                    asker=request.asker,
                     conversation=request.conversation,
                     meta={"user": by.name, "user_id": by.id, "approval": outcome},
                 )
                 runtime.submit(wake, "the answer to a pending request")
+            what = "answered a question" if request.is_question else f"{outcome} {request.tool}"
+            detail = f"for {request.asker.name}: {cards.summary(self._masked(request))}"
+            runtime.signals.emit(Acted(by.id or OPERATOR.id, by.name, what, detail, request.chat_id))
         log("approval", f"{by.name} {outcome} {request.tool}", user_id=by.id, tool=request.tool)
         self.publish()
 

@@ -25,8 +25,8 @@ class Guard:
         self._runtime = runtime
         self._desk = desk
 
-    def prepare(self, spec: SessionSpec, session: Session) -> None:
-        if self._runtime.config.agent.permissions.defaultMode == "acceptEdits" and not session.only_reports:
+    def prepare(self, spec: SessionSpec, _session: Session) -> None:
+        if self._runtime.config.agent.permissions.defaultMode == "acceptEdits":
             spec.permission_mode = "acceptEdits"
         if self._runtime.config.agent.permissions.mode == "auto":
             spec.allow += rules.blanket_allows(spec.ask)
@@ -37,7 +37,9 @@ class Guard:
         agent, desk, turn = self._runtime.config.agent, self._desk, site.turn
         if not site.by_terminal and not self._needs_a_person(site, call.tool):
             return None
-        if desk.rules.allows(rules.narrow_rule(call.tool, call.input), site.session.audience):
+        if desk.rules.allows(
+            rules.narrow_rule(call.tool, call.input), site.session.audience, site.asker.powers
+        ):
             return _ALLOW
         if site.by_terminal:
             return await self._ask_for_a_terminal(site, call)

@@ -6,6 +6,7 @@ from typing import Annotated
 from counsel.chat.interaction import Interaction
 from counsel.control.records import Approvals
 from counsel.core import markup
+from counsel.core.askers import OPERATOR
 from counsel.core.audiences import Audience
 from counsel.core.components import Button, rows
 from counsel.core.envelope import shorten
@@ -16,6 +17,7 @@ from counsel.features.sandbox.approvals.cards import one_line
 from counsel.features.sandbox.approvals.desk import Desk
 from counsel.runtime.board import Board
 from counsel.runtime.runtime import Runtime
+from counsel.runtime.signals import Acted
 
 REVOKE = "revoke"
 _MOST_BUTTONS = 25
@@ -33,11 +35,12 @@ class Listing:
     def _for(self, reader: Audience | None) -> Approvals:
         return {"pending": self._desk.pending(reader), "rules": self._desk.saved(reader)}
 
-    def revoke(self, rule_id: str) -> str:
+    def revoke(self, rule_id: str, by_id: str = OPERATOR.id, by: str = OPERATOR.name) -> str:
         if (rule := self._desk.rules.remove(rule_id)) is None:
             name = self._runtime.config.name
             raise CounselError(f"{name} has no saved rule {rule_id[:20]}. List them with /{name} approvals.")
         self._desk.publish()
+        self._runtime.signals.emit(Acted(by_id, by, "revoked a saved rule", f"number {rule_id}"))
         log("approval", f"Revoked the saved rule {rule_id}")
         return one_line(self._runtime.redactor.mask(rule))
 
@@ -46,10 +49,9 @@ class Listing:
         interaction: Interaction,
         revoke: Annotated[int | None, "The number of a saved rule to take back"] = None,
     ) -> None:
-        await self._check(interaction)
         config, own = self._runtime.config, self._for(interaction.audience)
         if rule_id := str(revoke or interaction.argument):
-            self.revoke(rule_id)
+            self.revoke(rule_id, interaction.user_id, interaction.user_name)
             rule = next(saved["rule"] for saved in own["rules"] if str(saved["id"]) == rule_id)
             await interaction.reply(f"Revoked `{one_line(rule)}`.")
             return
@@ -63,11 +65,6 @@ class Listing:
         newest = own["rules"][-_MOST_BUTTONS:]
         buttons = (Button(f"Revoke {rule['id']}", f"{REVOKE}:{rule['id']}") for rule in newest)
         await interaction.reply(last, components=rows(*buttons))
-
-    async def _check(self, interaction: Interaction) -> None:
-        roles = interaction.roles or await self._runtime.chat.directory.roles_of(interaction.user_id)
-        if not self._runtime.config.is_approver(interaction.user_id, roles):
-            raise CounselError("Only an owner or an approver can do that.")
 
 
 def _lines(agents: Mapping[str, Approvals]) -> Iterator[str]:

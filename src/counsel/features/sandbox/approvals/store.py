@@ -9,6 +9,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Literal
 
 from counsel.core import clock
+from counsel.core.askers import UNKNOWN, Asker, Powers
 from counsel.core.audiences import Audience, may_read
 from counsel.core.calls import fingerprint
 from counsel.core.types import Json
@@ -33,6 +34,7 @@ class Request:
     state: Literal["open", "granted"] = "open"
     # While no approver can see its chat and it may not leave: its askers, who can let it. See `may_share`.
     consent_of: list[str] | None = None
+    asker: Asker = UNKNOWN
 
     @property
     def awaits_consent(self) -> bool:
@@ -71,6 +73,7 @@ class Requests:
             "input": json.dumps(request.input),
             "answers": json.dumps(request.answers),
             "consent_of": json.dumps(request.consent_of),
+            "asker": request.asker.dump(),
             "fingerprint": fingerprint(request.tool, request.input),
         }
         marks = ", ".join("?" * len(row))
@@ -102,6 +105,7 @@ def _request(row: sqlite3.Row) -> Request:
         name: json.loads(row[name] or "null") for name in ("input", "answers", "consent_of")
     }
     del fields["fingerprint"]
+    fields["asker"] = Asker.parse(row["asker"])
     fields["addressed"] = bool(row["addressed"])
     return Request(**fields)
 
@@ -110,13 +114,19 @@ class SavedRules:
     def __init__(self, db: Database) -> None:
         self._db = db
 
-    def allows(self, rule: str, audience: Audience) -> bool:
-        rows = self._db.all("SELECT audience FROM approval_rules WHERE rule = ?", _storable(rule))
-        return any(may_read(audience, Audience.from_key(key)) for (key,) in rows)
+    def allows(self, rule: str, audience: Audience, powers: Powers) -> bool:
+        rows = self._db.all("SELECT audience, powers FROM approval_rules WHERE rule = ?", _storable(rule))
+        return any(
+            may_read(audience, Audience.from_key(key)) and powers.cover(Powers(needed))
+            for key, needed in rows
+        )
 
-    def add(self, rule: str, user_id: str, audience: Audience) -> None:
-        sql = "INSERT OR IGNORE INTO approval_rules (rule, saved_by, saved_at, audience) VALUES (?, ?, ?, ?)"
-        self._db.execute(sql, _storable(rule), user_id, clock.now(), audience.key)
+    def add(self, rule: str, user_id: str, audience: Audience, powers: Powers) -> None:
+        self._db.execute(
+            "INSERT INTO approval_rules (rule, saved_by, saved_at, audience, powers) VALUES (?, ?, ?, ?, ?)"
+            " ON CONFLICT DO UPDATE SET powers = excluded.powers WHERE excluded.powers = 'report'",
+            *(_storable(rule), user_id, clock.now(), audience.key, powers),
+        )
 
     def remove(self, rule_id: str) -> str | None:
         sql = "DELETE FROM approval_rules WHERE CAST(id AS TEXT) = ? RETURNING rule"

@@ -64,6 +64,7 @@ def _set_up_working(runtime: Runtime, working: Working, endings: Endings) -> Non
     for tool in (working.finish_task, working.task_update, working.decline_task):
         runtime.tools.add(
             tool,
+            everyday=tool == working.finish_task,
             is_work=False,
             is_repeatable=tool != working.task_update,
             when=lambda: bool(runtime.config.policy.teammates),

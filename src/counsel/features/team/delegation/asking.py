@@ -33,8 +33,9 @@ class Asking:
         self._tasks = tasks
 
     async def delegate(self, caller: Caller, to: str, task: str, deadline: str | None = None) -> str:
-        """Give a teammate a task in a new public thread. Returns at once; the outcome wakes you later.
-        to: their name. task: complete, with a short first line. deadline: like 30m; default 24h."""
+        """Give the teammate named in `to` a task, in a new public thread. This returns at once, and the
+        outcome wakes you later. They see nothing of this chat, so `task` must say all that they need and
+        what to send back. Its first line names the thread. `deadline` is like 30m, and 24h by default."""
         runtime, turn = self._runtime, caller.turn
         name, bot_id = self._teammate(to)
         text = runtime.redactor.mask(task).encode(errors="replace").decode().strip()
@@ -70,7 +71,7 @@ class Asking:
             channels[:1] if caller.shared else channels,  # what was agreed to names one place
             protocol.thread_name(name, text),
             NOTICE_MARK + "A task.",
-            asdict(replace(record, given_in_turn=turn_id)),
+            asdict(replace(record, given_in_turn=turn_id, stored_asker=caller.asker.dump())),
         )
         try:
             thread_id = await runtime.thread_opener.open(opening, turn)
@@ -96,7 +97,8 @@ class Asking:
         runtime, task = self._runtime, Task(**{**data, "thread_id": thread_id})
         self._tasks.add(task)
         runtime.timers.set(DEADLINE_TIMER, thread_id, task.deadline)
-        runtime.delivery.post(protocol.opening(thread_id, task.teammate_id, task.text, task.deadline), turn)
+        opening = protocol.opening(thread_id, task.teammate_id, task.text, task.deadline)
+        runtime.delivery.post(replace(opening, asker=task.asker), turn)
         log("task", f"Gave {task.teammate} a task", chat_id=thread_id)
 
     def failed(self, error: Refused, data: Json) -> None:
@@ -107,6 +109,7 @@ class Asking:
             f"{task.teammate} did not get this task: {shorten(task.text, 200)}\n{_no_thread(error)}",
             Source.TASK,
             addressed=task.addressed,
+            asker=task.asker,
             conversation=task.conversation,
             meta={"source": "task", "user": "counsel"},
         )

@@ -130,6 +130,7 @@ class Endings:
                 thread_id,
                 text,
                 Source.TASK,
+                asker=task.asker,
                 conversation=task.conversation,
                 meta={"source": "task", "user": "counsel"},
                 data=data,

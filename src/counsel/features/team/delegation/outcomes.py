@@ -133,6 +133,7 @@ class Outcomes:
         return replace(
             wake,
             chat_id=task.chat_id,
+            asker=runtime.people.current(task.asker),
             conversation=task.conversation,
             origin=audience.key if (audience := runtime.audiences.known(task.thread_id)) else "",
             message_id=None,  # it is not a message of that chat

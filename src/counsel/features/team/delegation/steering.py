@@ -9,6 +9,7 @@ from typing import Annotated
 
 from counsel.chat.interaction import Interaction
 from counsel.core import clock, markup
+from counsel.core.askers import OPERATOR, UNKNOWN, Asker
 from counsel.core.audiences import TEAM, Audience, may_read
 from counsel.core.components import NOBODY
 from counsel.core.envelope import shorten
@@ -25,13 +26,14 @@ from counsel.features.team.delegation.tasks import Task, Tasks
 from counsel.features.team.delegation.working import Working
 from counsel.runtime.board import Board
 from counsel.runtime.runtime import Runtime
-from counsel.runtime.signals import MessageSeen
+from counsel.runtime.signals import Acted, MessageSeen
 from counsel.runtime.tools import Caller
 from counsel.store.branches import Branches
 
 _ENDED_LISTED = 100
 _ENDED_PUBLISHED = 10  # cards are read for every turn
 _OPERATOR = "an operator"
+_NOT_FOR_THE_MODEL = ("direction", "link", "for_id")
 
 
 class Steering:
@@ -47,10 +49,10 @@ class Steering:
         self._board = Board(runtime.config.paths)
 
     def task_list(self, caller: Caller) -> list[Json]:
-        """The tasks that you gave or were given: all that are open, and the latest that have ended."""
+        """What you delegated to teammates or they to you: all open tasks, and the latest that ended."""
         zone = self._runtime.config.zone
         return [
-            {key: value for key, value in record.items() if value and key not in ("direction", "link")}
+            {key: value for key, value in record.items() if value and key not in _NOT_FOR_THE_MODEL}
             | {"deadline": datetime.fromtimestamp(record["deadline"], zone).isoformat(timespec="minutes")}
             for record in self._records(_ENDED_PUBLISHED)
             if self._is_open_to(caller.audience, record["thread_id"])
@@ -66,6 +68,7 @@ class Steering:
         if reason.strip():
             self._runtime.sharing.require_to_post(caller, task.thread_id, shorten(reason, 1000))
         self._cancel_given(task, shorten(reason, 1000), by=_OPERATOR if caller.is_operator else None)
+        self._record_cancellation(caller.asker.id, caller.asker.name, task.thread_id)
         return f"Cancelled the task of {task.teammate}."
 
     def records(self) -> list[TaskRecord]:
@@ -76,8 +79,9 @@ class Steering:
         if records or self._board.card(name).get("tasks"):
             self._board.publish(name, "tasks", records)
 
-    def cancel(self, thread_id: str, by: str = _OPERATOR) -> str:
+    def cancel(self, thread_id: str, by: str = _OPERATOR, by_id: str = OPERATOR.id) -> str:
         record = self._find(thread_id)
+        self._record_cancellation(by_id, by, record["thread_id"])
         task = self._tasks.get(record["thread_id"])
         if task and task.direction == "to":
             self._cancel_given(task, "", by)
@@ -113,8 +117,13 @@ class Steering:
             interaction, thread_in(task or interaction.chat_id)
         ):
             raise CounselError("That task is in a private chat which you cannot see.")
+        if cancel or extend:
+            record = self._find(task or interaction.chat_id)
+            asker = Asker(record.get("for_id", UNKNOWN.id), record.get("for_name", UNKNOWN.name))
+            await self._runtime.people.require_say_over(interaction, [asker], "change it")
         if cancel:
-            await interaction.reply(self.cancel(task or interaction.chat_id, interaction.user_name))
+            thread_id = task or interaction.chat_id
+            await interaction.reply(self.cancel(thread_id, interaction.user_name, interaction.user_id))
         elif extend:
             await interaction.reply(self.extend(task or interaction.chat_id, extend))
         else:
@@ -155,6 +164,9 @@ class Steering:
                 self._extend_given(task, notice.deadline)
             case "from", "extended" if is_from_other_side and notice.deadline:
                 self._tasks.change(task, deadline=notice.deadline)
+
+    def _record_cancellation(self, by_id: str, by: str, thread_id: str) -> None:
+        self._runtime.signals.emit(Acted(by_id, by, "cancelled a task", chat_id=thread_id))
 
     def _cancel_given(self, task: Task, reason: str, by: str | None) -> None:
         """The model is woken only if it was not its own wish."""
@@ -226,6 +238,8 @@ class Steering:
             "direction": task.direction,
             "asker": config.name if is_given else task.teammate,
             "worker": task.teammate if is_given else config.name,
+            "for_id": task.asker.id,
+            "for_name": task.asker.name,
             "task": shorten(" ".join(task.text.split()), 200),
             "state": (task.progress or "open") if task.is_open else task.state,
             "note": task.note,

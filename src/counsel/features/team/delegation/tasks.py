@@ -6,6 +6,7 @@ from dataclasses import astuple, dataclass, fields
 from typing import Literal
 
 from counsel.core import clock
+from counsel.core.askers import Asker
 from counsel.core.envelope import shorten
 from counsel.core.limits import KEEP_RECORDS
 from counsel.core.sources import Source
@@ -32,6 +33,12 @@ class Task:
     has_background_work: bool = False  # when the worker's last turn ended
     last_line: int = 0  # the id of the latest notice that was acted on, since catch-up can repeat one
     given_in_turn: int | None = None
+    stored_asker: str | None = None
+
+    @property
+    def asker(self) -> Asker:
+        """Whose work the task is: a person, the operator or a route, and not the agent that gave it."""
+        return Asker.parse(self.stored_asker)
 
     @property
     def is_open(self) -> bool:

@@ -24,7 +24,7 @@ from counsel.runtime.turn import Turn
 _HOW = (
     "This thread is a task from {asker}: {summary}\nEnd it with `finish_task(result)`, which wakes them. To "
     "stop before it is done, use `task_update`: waiting, blocked or asking. `decline_task` turns it down. "
-    "For changes to a repository, get your own checkout with `worktree`. Load these tools with ToolSearch."
+    "For changes to a repository, get your own checkout with `worktree`."
 )
 
 
@@ -36,8 +36,8 @@ class Working:
     def finish_task(
         self, caller: Caller, result: str, failed: bool = False, chat_id: str | None = None
     ) -> str:
-        """End the task that a teammate gave you, and give them its result, complete in itself.
-        failed: you could not do it. chat_id: the task's thread; default this chat."""
+        """End the task that a teammate gave you. `result` is all that they get, so make it complete. Set
+        `failed` if you could not do it. `chat_id` is the task's thread, and this chat by default."""
         return self._end_by_tool(caller, chat_id, "failed" if failed else "done", result)
 
     def decline_task(self, caller: Caller, reason: str) -> str:
@@ -115,6 +115,8 @@ class Working:
         task = self._tasks.worked_on_by(event.turn)
         if task is None or event.turn.session.only_reports:
             return
+        if opening := next((e.wake for e in event.entries if e.wake.data.get("opens_task")), None):
+            self._tasks.change(task, stored_asker=opening.asker.dump())
         event.turn.addressed = True  # whatever woke it, its final text belongs to the result
         new = [entry.wake for entry in event.entries if entry.deliveries == 1]
         is_answered = task.needs_an_answer and any(wake.is_message for wake in new)

@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterator
 
 from counsel.config.load import Config
-from counsel.features.team.teamwork import absences, handoffs, loop_cap, mentions, standing
+from counsel.features.team.teamwork import absences, handoff_askers, handoffs, loop_cap, mentions, standing
 from counsel.runtime.runtime import Runtime
 
 
 def setup(runtime: Runtime) -> None:
-    for part in (mentions, handoffs, loop_cap, absences, standing):
+    for part in (mentions, handoffs, handoff_askers, loop_cap, absences, standing):
         part.setup(runtime)
 
 

@@ -81,9 +81,7 @@ def setup(runtime: Runtime) -> None:
 
     powers = Powers(runtime, records)
     plugs.claude_hook("PreToolUse").add("event powers", powers.before_tool)
-    plugs.session_setup.add("event powers", powers.narrow)  # last, so that nothing widens them again
-    plugs.permission_checks.add("event powers", powers.check)
-    plugs.text_filters.add("event powers", powers.filter_last_words)
+    plugs.report_allows.add("routes", powers.allowed_by_route)
     runtime.signals.on(TurnEnded, powers.turn_ended)
 
     overview = Overview(runtime, records, following.problems)

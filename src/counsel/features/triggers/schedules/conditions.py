@@ -9,7 +9,7 @@ from fnmatch import fnmatchcase
 
 from counsel.claude.stream import PermissionRequest
 from counsel.config.load import Config
-from counsel.core.askers import OPERATOR, Asker, Powers
+from counsel.core.askers import Asker, Powers
 from counsel.core.durations import format_duration
 from counsel.core.envelope import shorten
 from counsel.core.errors import CounselError
@@ -93,7 +93,7 @@ def obstacle(runtime: Runtime, command: str, asker: Asker, use: Use = IF, *, is_
 
 
 async def run(
-    runtime: Runtime, session: Session, command: str, *, is_approved: bool, asker: Asker = OPERATOR
+    runtime: Runtime, session: Session, command: str, *, is_approved: bool, asker: Asker
 ) -> Verdict:
     config = runtime.config
     if fault := obstacle(runtime, command, asker, is_approved=is_approved):

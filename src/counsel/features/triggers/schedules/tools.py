@@ -24,6 +24,7 @@ from counsel.features.triggers.schedules.wakes import (
 )
 from counsel.runtime import cache_records
 from counsel.runtime.runtime import Runtime
+from counsel.runtime.signals import Acted
 from counsel.runtime.tools import Caller, Named
 
 LONGEST_PROMPT = 8000
@@ -90,7 +91,7 @@ class ScheduleTools:
         owner_asked = any(wake.addressed and wake.user_id in owners for wake in turn.wakes) if turn else False
         with runtime.db.transaction():
             row = runtime.db.one(
-                "REPLACE INTO schedules VALUES (?, ?, ?, ?, ?, ?, NULL, NULL, NULL, ?, ?, ?, ?, ?, ?)"
+                "REPLACE INTO schedules VALUES (?, ?, ?, ?, ?, ?, NULL, NULL, NULL, ?, ?, ?, ?, ?, ?, ?)"
                 " RETURNING *",
                 *(
                     schedule_id,
@@ -98,7 +99,15 @@ class ScheduleTools:
                     runtime.redactor.mask(prompt).encode(errors="replace").decode(),
                 ),
                 *(chat_id, self._conversation_of(caller), caller.is_operator or owner_asked),
-                *(condition, is_approved, session, model, key, audience.key),
+                *(
+                    condition,
+                    is_approved,
+                    session,
+                    model,
+                    key,
+                    audience.key,
+                    caller.asker.not_waiting().dump(),
+                ),
             )
             runtime.timers.cancel(CHECK_TIMER, schedule_id)
             failures.forget(runtime, schedule_id)
@@ -114,7 +123,11 @@ class ScheduleTools:
         """Cancel a schedule, by its key or its id, and its run if one still waits."""
         readable = self._readable(caller)
         own = [row for row in readable if row["key"] == key and self._is_of_this_chat(caller, row)]
-        return self._schedules.cancel(self._schedules.find(key, own or readable))
+        row, asker = self._schedules.find(key, own or readable), caller.asker
+        self._runtime.signals.emit(
+            Acted(asker.id, asker.name, "cancelled a schedule", row["key"], row["chat_id"])
+        )
+        return self._schedules.cancel(row)
 
     async def _destination(self, caller: Caller, written: str | None) -> str:
         """A run has the files and the notes of its chat, so only those who can see that may set one up."""

@@ -8,6 +8,7 @@ from pydantic import ValidationError
 
 from counsel.config.problems import suggest
 from counsel.core import clock
+from counsel.core.askers import Asker
 from counsel.core.audiences import Audience, may_read
 from counsel.core.envelope import tag
 from counsel.core.errors import CounselError
@@ -93,6 +94,11 @@ class Schedules:
     async def fall_due(self, schedule_id: str, _data: Json) -> None:
         if (row := self._get(schedule_id)) is None:
             return
+        stored = Asker.parse(row["asker"])
+        if (asker := await self._runtime.people.refreshed(stored)) != stored:  # their roles may have changed
+            self._db.execute("UPDATE schedules SET asker = ? WHERE id = ?", asker.dump(), schedule_id)
+        if (row := self._get(schedule_id)) is None:
+            return
         timing = _timing_in(row)
         with self._db.transaction():
             due = self.timetable.advance(schedule_id, timing)
@@ -147,7 +153,9 @@ class Schedules:
             runtime.sessions.get(seated.conversation),
         )
         assert session
-        verdict = await conditions.run(runtime, session, row["condition"], is_approved=row["is_approved"])
+        verdict = await conditions.run(
+            runtime, session, row["condition"], is_approved=row["is_approved"], asker=wake.asker
+        )
         if runtime.timers.due_at(CHECK_TIMER, schedule_id) != timer:  # it was cancelled or replaced meanwhile
             return
         with self._db.transaction():
@@ -250,6 +258,7 @@ class Schedules:
             row["chat_id"],
             row["prompt"],
             source=Source.SCHEDULE,
+            asker=self._runtime.people.current(Asker.parse(row["asker"])),
             conversation=conversation,
             origin=row["audience"],
             meta=meta,

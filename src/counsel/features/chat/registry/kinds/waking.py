@@ -5,7 +5,9 @@ from typing import Annotated
 
 from counsel.chat.discord.adapter import Discord
 from counsel.chat.discord.ids import is_snowflake
+from counsel.core.askers import UNKNOWN, Asker, Powers
 from counsel.core.errors import CounselError
+from counsel.core.routing import Sender
 from counsel.core.sources import Source
 from counsel.core.types import Wake
 from counsel.features.chat.registry.definitions.fields import Id, at_most
@@ -50,10 +52,14 @@ async def wake_agent(
         meta["member_id"] = member
     if is_scheduled:
         meta["schedule"] = source
-    key = f"registry:{run.step_id}"
+    key, asker = f"registry:{run.step_id}", Asker.of_route("registry", Powers.FULL)
+    if member and await runtime.access.standing(member) is Sender.STRANGER:
+        asker = UNKNOWN
+    elif member:
+        asker = await runtime.people.refreshed(Asker(member, run.lookup("user.name") or member))
     with runtime.db.transaction():
         values.put(Scope.WAKE, member or source, key, "", _HOUR)
         if is_scheduled:
             values.put(Scope.SEEN, latest, "", key)
-        wake = Wake(key, chat_id, prompt, Source.REGISTRY, meta=meta, is_quiet=is_scheduled)
+        wake = Wake(key, chat_id, prompt, Source.REGISTRY, asker=asker, meta=meta, is_quiet=is_scheduled)
         runtime.submit(wake, f"the registry's {source} asked for it")

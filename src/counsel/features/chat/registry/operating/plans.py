@@ -180,6 +180,7 @@ class Plans:
             plan["chat_id"],
             f"An owner has {verdict} your plan {plan['token']} ({plan['kind']}). {then}",
             addressed=True,
+            asker=self._runtime.turn_log.asker_at(plan["chat_id"], plan["expires_at"] - limits.PLAN_SECONDS),
             conversation=plan["conversation"],
             meta={"source": "registry"},
         )

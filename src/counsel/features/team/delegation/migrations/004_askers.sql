@@ -1,0 +1,1 @@
+ALTER TABLE delegations ADD COLUMN stored_asker TEXT;
