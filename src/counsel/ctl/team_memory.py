@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from typing import Any
 
 from counsel.config.credentials import load_secrets
@@ -27,8 +27,11 @@ def operate_as(names: Sequence[str], operation: str, **arguments: object) -> Any
         with suppress(NotRunning):
             return ask(name, "memory", timeout=None, operation=operation, arguments=arguments)
 
+    from counsel.core.askers import OPERATOR
     from counsel.features.team.memory import operations
     from counsel.features.team.memory.store import Memory
+    from counsel.store.audit import AuditLog
+    from counsel.store.database import Database
 
     name = next((name for name in names if paths.agent(name).root.exists()), names[0])
     redactor = team_redactor()
@@ -38,7 +41,13 @@ def operate_as(names: Sequence[str], operation: str, **arguments: object) -> Any
         for folder in (paths.agent(name).private, paths.memory):
             folder.mkdir(0o700, parents=True, exist_ok=True)
         memory = Memory.of(paths, name, redactor.mask, model)
-        return redactor.mask_json(operations.ALL[operation](memory, **arguments))
+        result = operations.ALL[operation](memory, **arguments)
+        if action := operations.ACTIONS.get(operation):
+            with closing(Database(paths.agent(name).database)) as db:
+                AuditLog(db).add(
+                    OPERATOR.id, str(arguments["person"]), action, str(arguments.get("file", ""))
+                )
+        return redactor.mask_json(result)
 
     if paths.mode == "system":
         host.prepare_state(paths, name)

@@ -15,6 +15,7 @@ from counsel.config.load import Config
 from counsel.core.askers import OPERATOR
 from counsel.core.errors import CounselError
 from counsel.core.types import Wake
+from counsel.ctl.erasing.files import Marks
 from counsel.ctl.erasing.traces import THEIR_ENTRY, Traces
 from counsel.runtime.runtime import Runtime
 from counsel.runtime.signals import AccessLost, Acted, MessageDeleted, PersonErased
@@ -69,6 +70,10 @@ def _erase_messages(runtime: Runtime, traces: Traces) -> None:
         runtime.signals.emit(MessageDeleted(wake.key, entry))
         inbox.reassign(Wake(wake.key, wake.chat_id, "", wake.source, message_id=wake.message_id))
     _erase_answers(runtime, turns)
+    marks = Marks(traces)
+    for id_, body in db.all("SELECT id, body FROM outbox WHERE state != 'waiting'"):
+        if marks.are_in([body.encode()]):  # such as an approval card, which names them and quotes a call
+            db.execute("UPDATE outbox SET body = '{}' WHERE id = ?", id_)
     theirs = {*traces.message_ids, traces.person_id}
     for state in State:
         for other in inbox.in_state(state):
