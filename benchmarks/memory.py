@@ -41,7 +41,7 @@ def milliseconds(action: Callable[[], object]) -> float:
 
 def memory_in(folder: Path) -> Memory:
     (folder / "memory").mkdir(parents=True)
-    return Memory(folder / "memory", folder / "index.db", mask=lambda text: text)
+    return Memory(folder / "memory", folder / "index.db", mask=lambda text: text, is_shared=True)
 
 
 def fill(memory: Memory, entries: int, chance: random.Random) -> None:

@@ -43,8 +43,8 @@ def main() -> None:
     pass
 
 
-def meaning_by(model: str | None) -> Meaning:
-    meaning = Meaning(Paths.find(), model)
+def meaning_by(model: str | None, scratch: str) -> Meaning:
+    meaning = Meaning(Paths.find(), model, Path(scratch))
     if lack := meaning.model.lack(Paths.find()):
         raise click.ClickException(f"Cannot search by meaning: {lack[0]}. Run: {lack[1]}")
     return meaning
@@ -91,9 +91,9 @@ def shares(conversation: Json, folder: Path, meaning: Meaning | None) -> Iterato
 @click.option("--cache", type=click.Path(file_okay=False, path_type=Path), help="Keep the vectors here.")
 def evidence(file: Path, model: str | None, words_only: bool, cache: Path | None) -> None:
     """Print the share of the evidence that is in the first ten hits, by category."""
-    meaning = None if words_only else meaning_by(model)
     scores: dict[str, list[float]] = defaultdict(list)
     with tempfile.TemporaryDirectory() as scratch:
+        meaning = None if words_only else meaning_by(model, scratch)
         for number, conversation in enumerate(conversations_in(file), 1):
             for category, share in shares(conversation, (cache or Path(scratch)) / str(number), meaning):
                 kind = f"category {category} ({CATEGORIES.get(category, 'other')})"
@@ -130,8 +130,8 @@ def processor_time(meaning: Meaning) -> float:
 @click.option("--model")
 def speed(entries: int, model: str | None) -> None:
     """Time searches in a large memory of generated entries. The model really reads each query."""
-    chance, meaning = random.Random(1), meaning_by(model)
     with tempfile.TemporaryDirectory() as folder:
+        chance, meaning = random.Random(1), meaning_by(model, folder)
         memory = memory_in(Path(folder))
         fill(memory, entries, chance)
         memory.use(meaning)

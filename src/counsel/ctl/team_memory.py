@@ -21,7 +21,7 @@ def operate(operation: str, **arguments: object) -> Any:
 
 
 def operate_as(names: Sequence[str], operation: str, **arguments: object) -> Any:
-    """Through the first of these agents that runs. Each has a search index of its own."""
+    """Through the first of these agents that runs. Each has its own index of its conversations."""
     paths = Paths.find()
     for name in names:
         with suppress(NotRunning):

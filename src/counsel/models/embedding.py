@@ -1,5 +1,6 @@
 """The worker's side of search by meaning: it turns texts into vectors, and finds those nearest to a query."""
 
+import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -8,7 +9,7 @@ import numpy as np
 
 from counsel.core.types import Json
 from counsel.models.bert import Bert
-from counsel.models.vectors import Vectors, packed
+from counsel.models.vectors import TeamVectors, nearest, packed
 from counsel.models.worker import Handler
 
 _PIECE = 120  # tokens; a longer text gets a vector for each piece
@@ -25,21 +26,22 @@ class Embedder:
     unrelated: float  # texts that have nothing in common score up to about this cosine
     query_prefix: str = ""
     entry_prefix: str = ""
-    _loaded: dict[str, Vectors] = field(default_factory=dict)
+    _team: TeamVectors = field(default_factory=TeamVectors)
+    _indexing: threading.Lock = field(default_factory=threading.Lock)  # so that it takes one core at most
 
-    def answer(self, request: Json, _data: bytes) -> tuple[Json, bytes]:
+    def answer(self, request: Json, data: bytes) -> tuple[Json, bytes]:
+        """It is called from several threads, and keeps nothing of a request."""
         if "texts" in request:
-            blobs = self._embed(request["texts"])
+            with self._indexing:
+                blobs = self._embed(request["texts"])
             return {"sizes": [len(blob) for blob in blobs]}, b"".join(blobs)
-        [query] = self.bert.encode(self._pieces(self.query_prefix, request["query"])[:1])
-        vectors = self._loaded.setdefault(request["index"], Vectors(Path(request["index"]), self.bert.width))
-        nearest = vectors.nearest(query, request["scopes"], request["count"])
-        # The last of a full list shows what an entry scores by chance in this memory.
-        floor = max(self.unrelated, nearest[-1][1] if len(nearest) == request["count"] else -1)
-        near = [
-            (number, (cosine - floor) / (1 - self.unrelated)) for number, cosine in nearest if cosine > floor
-        ]
-        return {"nearest": near}, b""
+        if "query" in request:
+            [vector] = self.bert.encode(self._pieces(self.query_prefix, request["query"])[:1])
+            return {"vector": vector.tolist(), "unrelated": self.unrelated}, b""
+        query = np.array(request["vector"], np.float32)
+        if "index" in request:
+            return {"nearest": self._team.nearest(Path(request["index"]), query, request["count"])}, b""
+        return {"nearest": nearest(query, data, request["numbers"], request["count"])}, b""
 
     def _embed(self, texts: list[str]) -> list[bytes]:
         by_text = [self._pieces(self.entry_prefix, text) for text in texts]

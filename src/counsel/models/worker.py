@@ -12,6 +12,7 @@ import subprocess
 import sys
 import threading
 from collections.abc import Callable
+from functools import cache
 from multiprocessing.connection import Connection
 from pathlib import Path
 
@@ -23,13 +24,13 @@ Handler = Callable[[Json, bytes], tuple[Json, bytes]]
 
 IDLE_SECONDS = 120.0
 # It gets no secret, and calls no server.
-_ENVIRONMENT = {
+ENVIRONMENT = {
     "HF_HUB_OFFLINE": "1",
     "ORT_DISABLE_TELEMETRY": "1",
     "TOKENIZERS_PARALLELISM": "false",
     "OPENBLAS_NUM_THREADS": "1",
 }
-_NICENESS = 10
+NICENESS = 10
 _OUT_OF_MEMORY = "The local model ran out of memory. An owner can free some, or choose a smaller model."
 
 
@@ -100,7 +101,7 @@ class Worker:
         with ours, theirs:
             command = (sys.executable, "-I", "-m", __name__, *self._arguments)
             self._process = subprocess.Popen(
-                command, stdin=theirs.fileno(), stdout=subprocess.DEVNULL, env=_ENVIRONMENT
+                command, stdin=theirs.fileno(), stdout=subprocess.DEVNULL, env=ENVIRONMENT
             )
             self._connection = Connection(ours.detach())
         threading.Thread(target=self._process.wait, name="reaper", daemon=True).start()
@@ -108,26 +109,29 @@ class Worker:
 
 def serve(connection: Connection, load: Callable[[], Handler], idle: float) -> None:
     """The worker's side. It returns when no request has come for `idle` seconds."""
-    handler = None
+    load_once = cache(load)
     while connection.poll(idle):
-        request, data = json.loads(connection.recv_bytes()), connection.recv_bytes()
-        reply: Json
-        try:
-            handler = handler or load()
-            answer, payload = handler(request, data)
-            reply = {"answer": answer}
-        except CounselError as error:
-            reply, payload = {"error": str(error)}, b""
-        except MemoryError:
-            reply, payload = {"error": _OUT_OF_MEMORY}, b""
-        except Exception as error:
-            reply, payload = {"error": f"The local model failed ({type(error).__name__}: {error})."}, b""
-        connection.send_bytes(json.dumps(reply).encode())
-        connection.send_bytes(payload)
+        answer_one(connection, load_once)
+
+
+def answer_one(connection: Connection, load: Callable[[], Handler]) -> None:
+    request, data = json.loads(connection.recv_bytes()), connection.recv_bytes()
+    reply: Json
+    try:
+        answer, payload = load()(request, data)
+        reply = {"answer": answer}
+    except CounselError as error:
+        reply, payload = {"error": str(error)}, b""
+    except MemoryError:
+        reply, payload = {"error": _OUT_OF_MEMORY}, b""
+    except Exception as error:
+        reply, payload = {"error": f"The local model failed ({type(error).__name__}: {error})."}, b""
+    connection.send_bytes(json.dumps(reply).encode())
+    connection.send_bytes(payload)
 
 
 def _main(loader: str, folder: str, idle: str) -> None:
-    os.nice(_NICENESS)
+    os.nice(NICENESS)
     try:
         serve(Connection(0), lambda: pkgutil.resolve_name(loader)(Path(folder)), float(idle))
     except (EOFError, ConnectionError, KeyboardInterrupt):

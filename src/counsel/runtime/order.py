@@ -54,6 +54,7 @@ ORDER: dict[str, Sequence[str]] = {
         "memory news",  # first, so that a fact written while a session starts is told twice rather than never
         "colleagues",
         *("private chat", "reflection", "session-start", "last exchanges"),
+        "memory hints",  # after the news and the briefing, so that it repeats neither
         *("checkouts", "workspace instructions", "task", "thread starter", "overheard", "photos"),
     ),
     "permission_checks": (
@@ -71,6 +72,7 @@ ORDER: dict[str, Sequence[str]] = {
         *("powers", "event powers", "moved to a thread", "shared checkout", "snapshots", "effects"),
     ),
     "claude_hook(PostToolUse)": (
+        "memory hints",
         "audit",
         *("effects", "diminishing-returns", "note-due", "checkouts", "network", "private chat"),
     ),

@@ -9,10 +9,13 @@ from typing import TYPE_CHECKING, Any
 from counsel.chat.incoming import CaughtUp, ChatRemoved, MessageChanged
 from counsel.config.load import Config
 from counsel.control.records import FeatureStatus
+from counsel.core.askers import OPERATOR
 from counsel.core.errors import CounselError
 from counsel.core.types import Json
 from counsel.features.team.memory import operations
 from counsel.features.team.memory.conversations import Conversations
+from counsel.features.team.memory.entries import ID
+from counsel.features.team.memory.hints import Hints
 from counsel.features.team.memory.indexer import ERASE_TIMER, Indexer
 from counsel.features.team.memory.injection import Injection
 from counsel.features.team.memory.news import News
@@ -30,8 +33,10 @@ from counsel.features.team.memory.upkeep import Upkeep
 from counsel.models import catalogue
 from counsel.runtime.interactions import Who
 from counsel.runtime.signals import (
+    Acted,
     ChunkSettled,
     EntryChanged,
+    HandedOver,
     MessageDeleted,
     PersonErased,
     Ready,
@@ -74,7 +79,7 @@ def setup(runtime: "Runtime") -> None:
     runtime.signals.on(TurnEnded, shown.on_turn_ended)
     runtime.signals.on(SessionDeleted, shown.on_session_deleted)
 
-    tools = MemoryTools(runtime, service, conversations)
+    tools = MemoryTools(runtime, service, conversations, shown)
     runtime.tools.add(tools.recall, everyday=True, is_repeatable=True)
     for tool in (tools.remember, tools.pending_tasks):
         runtime.tools.add(tool, everyday=True, is_work=False)
@@ -82,7 +87,7 @@ def setup(runtime: "Runtime") -> None:
         runtime.tools.add(rare, is_work=False)
     runtime.plugs.session_setup.add("memory", lambda spec, _: spec.prompt.insert(1, _PROMPT))
 
-    news = News(runtime, service.memory)
+    news = News(runtime, service.memory, shown)
     # First, so that a fact written during a session's start is told twice rather than never.
     runtime.plugs.context.add("memory news", news.provide)
     injection = Injection(runtime, service, shown)
@@ -90,6 +95,11 @@ def setup(runtime: "Runtime") -> None:
     runtime.plugs.claude_hook("SessionStart").add("post-compact", injection.post_compact)
     runtime.signals.on(EntryWritten, news.on_written)
     runtime.signals.on(TurnEnded, news.on_turn_ended)
+
+    hints = Hints(runtime, service, shown)
+    runtime.signals.on(HandedOver, hints.on_handed_over)
+    runtime.plugs.context.add("memory hints", hints.with_a_message)
+    runtime.plugs.claude_hook("PostToolUse").add("memory hints", hints.after_a_tool)
 
     stop_check = StopCheck(runtime)
     runtime.plugs.claude_hook("PostToolUse").add("note-due", stop_check.on_tool_used)
@@ -138,9 +148,13 @@ def setup(runtime: "Runtime") -> None:
     runtime.interactions.component(PIN, pins.pin, who=Who.LISTED)
     runtime.interactions.component(UNPIN, pins.unpin, who=Who.LISTED)
 
-    async def operate(operation: str, arguments: Json, by_id: str = "operator") -> Any:
+    async def operate(operation: str, arguments: Json, by_id: str = "") -> Any:
         """`by_id` is the id of the person who makes a change, for the audit record."""
         result = await asyncio.to_thread(operations.ALL[operation], service.memory, **arguments)
+        if action := operations.ACTIONS.get(operation):
+            place = f"{arguments.get('file') or arguments.get('what') or ''}"
+            detail = place if operation != "pin" or ID.fullmatch(place) else ""
+            runtime.signals.emit(Acted(by_id or OPERATOR.id, arguments["person"], action, detail))
         return runtime.redactor.mask_json(result)
 
     runtime.plugs.control.add("memory", operate)

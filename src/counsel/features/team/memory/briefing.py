@@ -53,9 +53,8 @@ def compose(sections: Sequence[Section], size: int) -> Briefing:
     parts, left_out = [], []
     shown: list[Entry] = []
     for section in sections:
-        lines = _lines(section.entries, rooms[section.name])
-        text, missing = "".join(line for _, line in lines), len(section.entries) - len(lines)
-        shown += (entry for entry, line in lines if not line.endswith("…\n"))
+        text, missing = listed(section.entries, rooms[section.name])
+        shown += fitting(section.entries, rooms[section.name])
         facts = {"section": section.name, "file": section.file}
         parts.append(tag(TAG, f"\n{text}", facts | ({"left_out": str(missing)} if missing else {})))
         if missing and section.can_be_condensed:
@@ -67,6 +66,11 @@ def listed(entries: Sequence[Entry], room: int) -> tuple[str, int]:
     """Return the text of as many as fit, and the number that do not."""
     lines = _lines(entries, room)
     return "".join(line for _, line in lines), len(entries) - len(lines)
+
+
+def fitting(entries: Sequence[Entry], room: int) -> list[Entry]:
+    """Return those that `listed` gives whole."""
+    return [entry for entry, line in _lines(entries, room) if not line.endswith("…\n")]
 
 
 def size_of(entries: Sequence[Entry]) -> int:

@@ -18,8 +18,12 @@ def take_in(root: Path, writer: Writer) -> None:
     for file in sorted(changed, key=lambda file: (not file.startswith(layout.ARCHIVE), file)):
         with db:
             db.execute("BEGIN IMMEDIATE")
+            version = layout.version(root, file) if file in current else None
+            now = db.execute("SELECT version FROM files WHERE file = ?", [file]).fetchone()
+            if now and now[0] == version:  # another launcher has just taken it in
+                continue
             _replace(writer, root, file)
-            db.execute("UPDATE files SET version = ? WHERE file = ?", [current.get(file), file])
+            db.execute("UPDATE files SET version = ? WHERE file = ?", [version, file])
             db.execute("DELETE FROM files WHERE version IS NULL")
 
 

@@ -1,12 +1,13 @@
-"""A search index. It is only a cache of its source: each agent has its own, and may lose it."""
+"""A search index. It is only a cache of its source: it may be lost at any time."""
 
 import hashlib
 import json
+import os
 import secrets
 import sqlite3
 import threading
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import closing, suppress
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
@@ -16,6 +17,7 @@ from counsel.features.team.memory import keywords, ranking
 from counsel.features.team.memory.entries import one_line, printable
 from counsel.features.team.memory.meaning import Meaning
 from counsel.features.team.memory.terms import LONGEST_QUERY, query_terms, searchable
+from counsel.models.shared_worker import locked
 
 T = TypeVar("T")
 
@@ -44,6 +46,10 @@ CREATE TABLE IF NOT EXISTS about (model TEXT, generation TEXT);
 _DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 _PLACES_IN_A_FILE = 1 << 32
 _NEIGHBOUR_LENGTH = 200
+_LOCK_WAIT = 30.0
+_VECTORS_AT_ONCE = 4096
+_MOST_CLOSE = 12
+_LEAST_CLOSENESS = 0.2  # below it, an entry seldom bears on the text
 
 
 @dataclass(frozen=True)
@@ -104,11 +110,12 @@ class Writer:
 
 
 class Index:
-    """Each method first takes in what has changed in the source."""
+    """Each method first takes in what has changed in the source. Every launcher uses one that is shared."""
 
-    def __init__(self, path: Path, take_in: Callable[[Writer], None], meaning: Meaning | None = None) -> None:
+    def __init__(self, path: Path, take_in: Callable[[Writer], None], *, is_shared: bool = False) -> None:
         self.path = path
-        self.meaning = meaning
+        self.is_shared = is_shared
+        self.meaning: Meaning | None = None
         self.known_backlog = 0  # when it was last counted
         self._take_in = take_in
         self._lock = threading.Lock()
@@ -135,7 +142,20 @@ class Index:
     def search(self, query: str, limit: int, scopes: Sequence[str] = ("",)) -> list[Hit]:
         """Best first. It goes by words alone if the model is missing, fails, or has to catch up."""
         query = printable(query[:LONGEST_QUERY]).strip()
-        return self._use(lambda db: self._search(db, query, limit, scopes))
+        closeness = self._closeness(query, scopes)
+        return self._use(lambda db: _search(db, query, closeness, limit, scopes))
+
+    def close_in_words(self, text: str, wait: float = _LOCK_WAIT) -> list[Hit]:
+        """Return only entries that share telling words with the text, best first. It uses no model."""
+        text = printable(text[:LONGEST_QUERY])
+        return self._use(lambda db: _hits(db, keywords.close_to(db, text, _MOST_CLOSE)), wait=wait)
+
+    def close_in_meaning(self, text: str) -> list[Hit]:
+        """Return only entries that mean something like the text, best first. Without a model, none."""
+        closeness = self._closeness(printable(text[:LONGEST_QUERY]), ("",)) or {}
+        best = sorted(closeness, key=closeness.__getitem__, reverse=True)[:_MOST_CLOSE]
+        places = [place for place in best if closeness[place] >= _LEAST_CLOSENESS]
+        return self._use(lambda db: _hits(db, places)) if places else []
 
     def backlog(self) -> int:
         """The number of entries that the model has yet to read. It is 0 while there is no model."""
@@ -146,55 +166,103 @@ class Index:
     def embed_some(self) -> None:
         """Give a few entries their vectors. Searches go on while the model works."""
         if meaning := self._usable_meaning():
-            waiting = self._use(lambda db: _without_vectors(db) if _backlog(db, meaning) else [])
-            vectors = meaning.embed([passage for _, _, passage in waiting]) if waiting else []
-            if meaning is self.meaning:  # a reload may have chosen another model
-                self._use(lambda db: _store(db, waiting, vectors))
+            # Launchers take turns, so that each entry is embedded once.
+            turn = locked(self.path.with_suffix(".lock")) if self.is_shared else nullcontext()
+            with self._failing_clearly(), turn:
+                waiting = self._use(lambda db: _without_vectors(db) if _backlog(db, meaning) else [])
+                vectors = meaning.embed([passage for _, _, passage in waiting]) if waiting else []
+                if meaning is self.meaning:  # a reload may have chosen another model
+                    self._use(lambda db: _store(db, waiting, vectors))
 
     def _usable_meaning(self) -> Meaning | None:
         return self.meaning if self.meaning and self.meaning.is_available else None
 
-    def _search(self, db: sqlite3.Connection, query: str, limit: int, scopes: Sequence[str]) -> list[Hit]:
-        listed = json.dumps(scopes)
-        if db.execute(
-            f"SELECT 1 FROM entries WHERE id = ? AND {keywords.IN_SCOPE}", [query, listed]
-        ).fetchone():
-            return _copies(db, query)[:1]
-        closeness = self._closeness(db, query, scopes) if query_terms(query) else None
-        if closeness is None:
-            return _hits(db, keywords.search(db, query, listed, 2 * limit), limit, scopes)
-        [(entries,)] = db.execute("SELECT count(*) FROM entries")
-        return _hits(
-            db, ranking.rank(keywords.scored_terms(db, query, listed), closeness, entries), limit, scopes
-        )
-
-    def _closeness(
-        self, db: sqlite3.Connection, query: str, scopes: Sequence[str]
-    ) -> dict[int, float] | None:
-        """By place. None if meaning cannot be used now."""
+    def _closeness(self, text: str, scopes: Sequence[str]) -> dict[int, float] | None:
+        """By place. None if meaning cannot be used now. The index stays free while the model loads."""
         meaning = self._usable_meaning()
-        if meaning is None or _backlog(db, meaning) > MOST_EMBEDDED_AT_ONCE:
+        if meaning is None or not query_terms(text) or (backlog := self.backlog()) > MOST_EMBEDDED_AT_ONCE:
             return None
-        with suppress(CounselError):  # `meaning.error` keeps it for `doctor`
-            if waiting := _without_vectors(db):
-                _store(db, waiting, meaning.embed([passage for _, _, passage in waiting]))
-            nearest = meaning.nearest(self.path, query, scopes)
+
+        def by_place(db: sqlite3.Connection) -> dict[int, float]:
+            if self.is_shared:
+                nearest = meaning.nearest_in(self.path, query)
+            else:
+                sql = f"SELECT number, pieces FROM vectors WHERE {keywords.IN_SCOPE}"
+                rows = db.execute(sql, [json.dumps(scopes)])
+                nearest = meaning.nearest_of(iter(lambda: rows.fetchmany(_VECTORS_AT_ONCE), []), query)
             sql = "SELECT place, vector FROM entries WHERE vector IN (SELECT value FROM json_each(?))"
             return {place: nearest[vector] for place, vector in db.execute(sql, [json.dumps([*nearest])])}
+
+        with suppress(CounselError):  # `meaning.error` keeps it for `doctor`
+            if backlog:
+                self.embed_some()
+            query = meaning.query(text)
+            return self._use(by_place, is_exclusive=False)
         return None
 
-    def _use(self, action: Callable[[sqlite3.Connection], T], *, may_rebuild: bool = True) -> T:
-        try:
-            with self._lock, closing(sqlite3.connect(self.path, timeout=30, isolation_level=None)) as db:
-                db.executescript(_SCHEMA)
-                self._take_in(writer := Writer(db))
-                writer.drop_unused_vectors()
+    def _use(
+        self,
+        action: Callable[[sqlite3.Connection], T],
+        *,
+        wait: float = _LOCK_WAIT,
+        is_exclusive: bool = True,
+    ) -> T:
+        """An action that is not exclusive only reads, takes in nothing, and holds up no other."""
+
+        def attempt() -> T:
+            with closing(self._connect(wait)) as db:
+                if is_exclusive:
+                    db.executescript(_SCHEMA)
+                    self._take_in(writer := Writer(db))
+                    writer.drop_unused_vectors()
                 return action(db)
-        except sqlite3.Error as error:
-            if may_rebuild and getattr(error, "sqlite_errorcode", 0) & 0xFF in _DAMAGED:
+
+        with self._failing_clearly(), self._alone(wait) if is_exclusive else nullcontext():
+            try:
+                return attempt()
+            except sqlite3.Error as error:
+                if getattr(error, "sqlite_errorcode", 0) & 0xFF not in _DAMAGED:
+                    raise
                 self.path.unlink(missing_ok=True)
-                return self._use(action, may_rebuild=False)
+                return attempt()
+
+    def _connect(self, wait: float) -> sqlite3.Connection:
+        if self.is_shared and not self.path.exists():
+            # SQLite would make a file that only this launcher's user can write.
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            with suppress(FileExistsError):
+                os.close(os.open(self.path, os.O_CREAT | os.O_EXCL, 0o660))
+        return sqlite3.connect(self.path, timeout=wait, isolation_level=None)
+
+    @contextmanager
+    def _alone(self, wait: float) -> Iterator[None]:
+        if not self._lock.acquire(timeout=-1 if wait == _LOCK_WAIT else wait):
+            raise CounselError("The search index is being built. Try again in a minute.")
+        try:
+            yield
+        finally:
+            self._lock.release()
+
+    @contextmanager
+    def _failing_clearly(self) -> Iterator[None]:
+        try:
+            yield
+        except (sqlite3.Error, OSError) as error:
             raise CounselError(f"{self.path}: {error}. Check the disk. This file can be deleted.") from None
+
+
+def _search(
+    db: sqlite3.Connection, query: str, closeness: dict[int, float] | None, limit: int, scopes: Sequence[str]
+) -> list[Hit]:
+    listed = json.dumps(scopes)
+    if db.execute(f"SELECT 1 FROM entries WHERE id = ? AND {keywords.IN_SCOPE}", [query, listed]).fetchone():
+        return _copies(db, query)[:1]
+    if closeness is None:
+        return _hits(db, keywords.search(db, query, listed, 2 * limit), limit, scopes)
+    [(entries,)] = db.execute("SELECT count(*) FROM entries")
+    return _hits(
+        db, ranking.rank(keywords.scored_terms(db, query, listed), closeness, entries), limit, scopes
+    )
 
 
 def _passage(headings: str, text: str) -> str:
@@ -243,7 +311,9 @@ def _copies(db: sqlite3.Connection, id_: str) -> list[Hit]:
     return [Hit(*row) for row in db.execute(f"{sql} ORDER BY length(text) DESC, file", [id_])]
 
 
-def _hits(db: sqlite3.Connection, places: Iterable[int], limit: int, scopes: Sequence[str]) -> list[Hit]:
+def _hits(
+    db: sqlite3.Connection, places: Iterable[int], limit: int = _MOST_CLOSE, scopes: Sequence[str] = ("",)
+) -> list[Hit]:
     """The first that hold an entry. The same words under other headings are another hit."""
     found: dict[tuple[str, str], Hit] = {}
     sql = "SELECT scope, is_prose, id, author, date, file, text, headings FROM entries WHERE place = ?"

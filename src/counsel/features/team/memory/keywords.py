@@ -10,6 +10,9 @@ from counsel.features.team.memory.terms import query_terms
 _COMMON = 1000
 _MOST_COMMON_TERMS = 3
 _MOST_RANKED = 4000
+_MOST_CLOSE_RANKED = 300
+_ALWAYS_TELLING = 10  # a word that is in no more entries counts, however small the memory is
+_SHARE_OF_THE_BEST = 0.25
 IN_SCOPE = "scope IN (SELECT value FROM json_each(?))"
 _MATCHES = f"""
     FROM (SELECT rowid AS row, -rank AS score FROM words(?) ORDER BY rowid DESC LIMIT ?)
@@ -32,6 +35,23 @@ def search(db: sqlite3.Connection, query: str, scopes: str, limit: int) -> list[
     return found
 
 
+def close_to(db: sqlite3.Connection, text: str, limit: int) -> list[int]:
+    """Return the places of entries that share telling words with the text, best first.
+
+    A reply waits for this, so it ranks few entries: those with its rarest words.
+    """
+    [(rows,)] = db.execute("SELECT coalesce(max(row), 0) FROM entries")
+    counted = _counted(db, query_terms(text, only_telling=True), _MOST_CLOSE_RANKED)
+    telling = [(count, term) for count, _, term in counted if count <= max(_ALWAYS_TELLING, rows // 2)]
+    totals = accumulate(count for count, _ in telling)
+    rare = [term for (_, term), total in zip(telling, totals, strict=True) if total < _MOST_CLOSE_RANKED]
+    if not (expression := " OR ".join(rare) or " AND ".join(term for _, term in telling[:2])):
+        return []
+    sql = f"SELECT place, score {_MATCHES} ORDER BY score DESC, row DESC LIMIT ?"
+    found = db.execute(sql, [expression, _MOST_CLOSE_RANKED, '[""]', limit]).fetchall()
+    return [place for place, score in found if score >= found[0][1] * _SHARE_OF_THE_BEST]
+
+
 def scored_terms(db: sqlite3.Connection, query: str, scopes: str) -> list[Term]:
     """Each rare word with its matches. The common ones count together, as one word."""
     terms = query_terms(query)
@@ -44,10 +64,10 @@ def scored_terms(db: sqlite3.Connection, query: str, scopes: str) -> list[Term]:
     return found
 
 
-def _counted(db: sqlite3.Connection, terms: list[str]) -> list[tuple[int, int, str]]:
+def _counted(db: sqlite3.Connection, terms: list[str], most: int = _COMMON) -> list[tuple[int, int, str]]:
     """The terms that occur, rarest first. Of two common ones, the rarer reaches further back."""
     sql = "SELECT count(*), min(rowid), ?1 FROM (SELECT rowid FROM words(?1) ORDER BY rowid DESC LIMIT ?2)"
-    counted = (db.execute(sql, [term, _COMMON]).fetchone() for term in terms)
+    counted = (db.execute(sql, [term, most]).fetchone() for term in terms)
     return sorted(item for item in counted if item[0])
 
 

@@ -16,10 +16,9 @@ SHARED = "SHARED_MEMORY.md"
 PINNED = "PINNED.md"
 ARCHIVE = "archive"
 # These are in an agent's private folder. An index of another format gets another name.
-MEMORY_INDEX = "memory-index-2.db"
 CONVERSATION_INDEX = "conversation-index-1.db"
 PRIVATE_INDEX = ".index-1.db"  # in a private chat's memory, where git passes over it
-OLD_INDEXES = ("memory-index-1.db",)
+OLD_INDEXES = ("memory-index-1.db", "memory-index-2.db")
 
 _DAY_FILE = re.compile(r"session_notes/[^/]+/\d{4}-\d\d-\d\d\.md")
 
@@ -73,6 +72,10 @@ def markdown_in(root: Path, folder: str) -> list[str]:
 def versions(root: Path) -> dict[str, str]:
     """Every Markdown file, with a value that changes whenever the file does."""
     return {file: _version(status) for file, status in _walk(root, "")}
+
+
+def is_empty(root: Path) -> bool:
+    return not any(_walk(root, ""))
 
 
 def version(root: Path, file: str) -> str:

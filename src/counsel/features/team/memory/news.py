@@ -17,9 +17,10 @@ from counsel.core.errors import CounselError
 from counsel.core.log import log
 from counsel.core.types import Wake
 from counsel.features.team.memory import layout
-from counsel.features.team.memory.briefing import TAG, listed
+from counsel.features.team.memory.briefing import TAG, fitting, listed
 from counsel.features.team.memory.entries import Entry, one_line
 from counsel.features.team.memory.service import EntryWritten
+from counsel.features.team.memory.shown import Shown
 from counsel.features.team.memory.store import Memory
 from counsel.runtime.signals import TurnEnded
 from counsel.runtime.turn import Outcome, Turn
@@ -43,7 +44,8 @@ class _InThisTurn:
 
 
 class News:
-    def __init__(self, runtime: "Runtime", memory: Memory) -> None:
+    def __init__(self, runtime: "Runtime", memory: Memory, shown: Shown) -> None:
+        self._shown = shown
         self._db = runtime.db
         self._memory = memory
 
@@ -65,6 +67,7 @@ class News:
         if is_beginning:
             return []
         changed = [entry for entry in entries if known.get(entry.id) != entry.text]
+        self._shown.of(turn).add(entry.text for entry in fitting(changed, _ROOM))
         return [_told("withdrawn: no longer rely on these", withdrawn), _told("new or corrected", changed)]
 
     def on_written(self, event: EntryWritten) -> None:

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, ParamSpec, TypeVar
 
 from counsel.chat.interaction import Interaction
 from counsel.core.audiences import TEAM, Audience, may_read
-from counsel.core.log import log
 from counsel.features.team.memory import layout
 from counsel.features.team.memory.entries import Entry
 from counsel.features.team.memory.store import Author, Memory
+from counsel.runtime.signals import Acted
 from counsel.runtime.turn import Turn
 
 if TYPE_CHECKING:
@@ -69,12 +69,14 @@ class Service:
         }
 
     async def author_of(self, interaction: Interaction, doing: str) -> Author:
-        """Return the person behind a command or click that changes memory."""
+        """Return the person behind a command or click that changes memory, if they have the powers."""
+        await self._runtime.people.require_full(interaction, doing)
         return Author(f"{self._runtime.config.team.platform}:{interaction.user_name}")
 
     def acted(self, interaction: Interaction, action: str, id_: str, audience: Audience) -> None:
-        """The log names the entry or the change, and never has its text."""
-        log("memory", f"{interaction.user_name} {action}: {id_}", user_id=interaction.user_id)
+        """The record names the entry or the change, and never has its text."""
+        chat_id = audience.chat_id or interaction.chat_id
+        self._runtime.signals.emit(Acted(interaction.user_id, interaction.user_name, action, id_, chat_id))
 
     async def write(self, change: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         """One at a time, so that writers who wait for the folder's lock do not use up the threads."""

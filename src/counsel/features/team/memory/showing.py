@@ -10,12 +10,12 @@ from counsel.features.team.memory.index import Hit
 _LONGEST_MESSAGE = 1000  # `fetch_messages` has the rest
 
 
-def entries(hits: Sequence[Hit]) -> str:
+def entries(hits: Sequence[Hit], length: int = LONGEST_ENTRY) -> str:
     def label(hit: Hit) -> str:
         place = f"{hit.file} > {hit.headings}" if hit.headings else hit.file
         return f"[{hit.date} {hit.author} {hit.id}] ({place})"
 
-    return "\n".join(_item(label(hit), hit, LONGEST_ENTRY, hits) for hit in hits)
+    return "\n".join(_item(label(hit), hit, length, hits) for hit in hits)
 
 
 def messages(found: Sequence[Found]) -> str:

@@ -40,21 +40,24 @@ class Author:
 
 
 class Memory:
-    def __init__(self, root: Path, index: Path, mask: Callable[[str], str]) -> None:
+    def __init__(
+        self, root: Path, index: Path, mask: Callable[[str], str], *, is_shared: bool = False
+    ) -> None:
         self.root = root
         self.repository = Repository(root, mask)
-        self.index = Index(index, partial(file_source.take_in, root))
+        self.index = Index(index, partial(file_source.take_in, root), is_shared=is_shared)
         self.conversations: Index | None = None  # of one agent
         self._mask = mask
         self._committed: dict[str, str] = {}
 
     @classmethod
     def of(cls, paths: Paths, agent: str, mask: Callable[[str], str], model: str | None = None) -> "Memory":
-        dirs = paths.agent(agent)
-        memory = cls(paths.memory, dirs.private / layout.MEMORY_INDEX, mask)
+        """The team's memory, with the host's index of it, and this agent's conversations."""
+        dirs, meaning = paths.agent(agent), Meaning(paths, model)
+        memory = cls(paths.memory, meaning.team_index, mask, is_shared=True)
         take_in = partial(said_source.take_in, dirs.database)
         memory.conversations = Index(dirs.private / layout.CONVERSATION_INDEX, take_in)
-        memory.use(Meaning(paths, model))
+        memory.use(meaning)
         return memory
 
     @property
@@ -64,6 +67,8 @@ class Memory:
     def use(self, meaning: Meaning) -> None:
         for index in self.indexes:
             index.meaning = meaning
+            if index.is_shared:  # agents with different models must not drop each other's vectors
+                index.path = meaning.team_index
 
     def entries(self, file: str) -> list[Entry]:
         return parse(self._mask(layout.read(self.root, file)))

@@ -3,8 +3,12 @@
 import re
 import unicodedata
 
+from counsel.core import small_words
+
 LONGEST_QUERY = 2000
 _MOST_TERMS = 32
+_SMALL_WORDS = small_words.ENGLISH | small_words.OTHERS
+_MENTION = re.compile(r"<[@#][^<>\s]*>")
 _ACCENTS = re.compile(r"[\u0300-\u036f]")
 _STROKES = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe"})
 # Thai, kana, Han and Hangul, which put no spaces between words or before endings.
@@ -16,9 +20,12 @@ def searchable(text: str) -> str:
     return _UNSPACED.sub(lambda run: f" {_pairs(run[0])} {run[0][-1]} ", _fold(text))
 
 
-def query_terms(query: str) -> list[str]:
+def query_terms(query: str, *, only_telling: bool = False) -> list[str]:
+    """`only_telling` leaves out mentions, and words such as "the"."""
+    query = _MENTION.sub(" ", query) if only_telling else query
     spaced = _UNSPACED.sub(lambda run: f" {_pairs(run[0]) or run[0]} ", _fold(query[:LONGEST_QUERY]))
     words = "".join(c if unicodedata.category(c)[0] in "LNM" else " " for c in spaced).split()
+    words = [word for word in words if word not in _SMALL_WORDS] if only_telling else words
     terms = (f'"{word}"*' if len(word) == 1 and _UNSPACED.match(word) else f'"{word}"' for word in words)
     return list(dict.fromkeys(terms))[:_MOST_TERMS]
 
