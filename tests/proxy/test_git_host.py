@@ -18,6 +18,11 @@ def test_add_repo_stores_only_a_token_that_works_and_then_git_and_gh_use_it(team
 
     refused = team.ctl("add-repo", "alpha", url, "--token-file", "-", stdin="a-wrong-token")
     assert refused.returncode == 1 and "Check that the token" in refused.stderr
+    gitea.api("POST", "user/repos", name="public", auto_init=True)  # which git clones with no token
+    public = team.ctl(
+        "add-repo", "alpha", f"{gitea.url}/ada/public", "--token-file", "-", stdin="a-wrong-token"
+    )
+    assert public.returncode == 1 and "Check that the token" in public.stderr
     assert load_config(team.paths, "alpha").agent.network.credentials == ()
     added = team.ctl("add-repo", "alpha", url, "--token-file", "-", stdin=token)
     assert added.returncode == 0, added.stderr

@@ -1,7 +1,9 @@
 """Reads the JSON that outsiders send, and matches it against a route's `when`."""
 
+import codecs
 import json
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from fnmatch import fnmatchcase
 from typing import Any
 
@@ -18,6 +20,12 @@ def parse_payload(kind: str, body: bytes) -> Json:
     """Return the body as an object. Only the generic kind may send anything else, which becomes `text`."""
     try:
         payload = json.loads(body)
+    except UnicodeDecodeError:
+        if _looks_like_an_object(body):
+            raise CounselError(
+                "The body is JSON, but not UTF-8. Send UTF-8, or name its charset in Content-Type."
+            ) from None
+        payload = None
     except (ValueError, RecursionError):
         payload = None
     if isinstance(payload, dict) and _is_shallow(payload):
@@ -27,6 +35,21 @@ def parse_payload(kind: str, body: bytes) -> Json:
     if not body.strip():
         raise CounselError("The body is empty. Send JSON or text.")
     return {"text": body.decode(errors="replace")}
+
+
+def in_utf8(body: bytes, charset: str | None) -> bytes:
+    """Convert a body from the charset that its sender declares. Many declare Latin-1, and send UTF-8."""
+    with suppress(UnicodeDecodeError):
+        if not charset or not {"\0", "\x1b"} & set(body.decode()):  # signs of UTF-16 and of ISO-2022
+            return body
+    try:
+        return body.decode(charset).encode() if charset else body
+    except (LookupError, ValueError):
+        raise CounselError(f"The body cannot be read as {shorten(str(charset), 40)}. Send UTF-8.") from None
+
+
+def _looks_like_an_object(body: bytes) -> bool:
+    return body.removeprefix(codecs.BOM_UTF8).lstrip().startswith(b"{") and body.rstrip().endswith(b"}")
 
 
 def _is_shallow(payload: Json) -> bool:

@@ -17,7 +17,7 @@ from counsel.core.errors import CounselError
 from counsel.core.limits import MIB
 from counsel.core.log import log
 from counsel.core.pacing import Window
-from counsel.core.payloads import mismatch, parse_payload
+from counsel.core.payloads import in_utf8, mismatch, parse_payload
 from counsel.events import senders
 from counsel.events.routes import Routes
 from counsel.store.spool import LARGEST_BODY, Spool, Spooled, SpoolFull
@@ -68,10 +68,12 @@ class Listener:
         if route is None:
             raise _Refusal(404, "There is no such route. Add one with: counselctl add-webhook")
         body = await self._body_of(request)
-        if not senders.is_authentic(route.kind, self._routes.secret(agent, route), headers, body):
+        if not senders.is_authentic(
+            route.kind, self._routes.secret(agent, route), headers, body, clock.now()
+        ):
             raise _Refusal(401, "The signature or token is missing or wrong. Check the secret at the sender.")
-        body = senders.unwrapped(headers, body)
         try:
+            body = in_utf8(senders.unwrapped(headers, body), request.charset)
             payload = parse_payload(route.kind, body)
         except CounselError as error:
             raise _Refusal(400, str(error)) from None

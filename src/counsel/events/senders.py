@@ -11,6 +11,7 @@ from urllib.parse import unquote_to_bytes
 from counsel.core.limits import DAY
 from counsel.core.payloads import as_text, text_at, values_at
 from counsel.core.types import Json
+from counsel.events.proofs import has_a_usual_proof, is_same
 
 Headers = Mapping[str, str]
 """Names are looked up in lower case."""
@@ -20,14 +21,14 @@ _DELIVERY_HEADERS = {
     "gitea": ("x-gitea-delivery", "x-forgejo-delivery"),
     "forgejo": ("x-forgejo-delivery", "x-gitea-delivery"),
     "gitlab": ("idempotency-key", "webhook-id"),
-    "generic": ("idempotency-key", "webhook-id"),
+    "generic": ("idempotency-key", "webhook-id", "svix-id"),
 }
 _EVENT_HEADERS = ("x-forgejo-event", "x-gitea-event", "x-github-event", "x-gitlab-event")
 _SAME_BODY_REPEATS_FOR = 600.0
 _LONGEST_HEADER = 200
 
 
-def is_authentic(kind: str, secret: str, headers: Headers, body: bytes) -> bool:
+def is_authentic(kind: str, secret: str, headers: Headers, body: bytes, now: float = 0) -> bool:
     """Check the proof that the sender's documentation describes, in constant time."""
     # Of a form, GitHub signs all, and Gitea only the JSON in it.
     signed = unwrapped(headers, body) if kind in ("gitea", "forgejo") else body
@@ -41,11 +42,13 @@ def is_authentic(kind: str, secret: str, headers: Headers, body: bytes) -> bool:
         "forgejo": [like_gitea, like_github],
         "gitlab": [(headers.get("x-gitlab-token", ""), secret)],
         "alertmanager": [authorization],
-        "generic": [authorization, like_github],
+        "generic": [authorization],
     }
-    return bool(secret) and any(
-        hmac.compare_digest(given.encode(errors="replace"), wanted.encode()) for given, wanted in proofs[kind]
-    )
+    if not secret:
+        return False
+    if any(is_same(given, wanted) for given, wanted in proofs[kind]):
+        return True
+    return kind == "generic" and has_a_usual_proof(secret, headers, body, now)
 
 
 def _password(authorization: str) -> str:

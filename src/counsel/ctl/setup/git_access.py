@@ -1,17 +1,25 @@
 """Opens the way from an agent's shell to a git host: a token that it cannot read, or an allowed host."""
 
+import asyncio
 import re
 from dataclasses import replace
 from urllib.parse import urlsplit
 
+import aiohttp
+from yarl import URL
+
 from counsel.config.keys.network import Credential
 from counsel.config.load import Config
+from counsel.core.errors import CounselError
 from counsel.core.hosts import Destination
 from counsel.ctl.setup import secrets
 from counsel.ctl.setup.applying import changing
 from counsel.ctl.setup.drafts import Draft
 from counsel.proxy.gate import look_up
 from counsel.proxy.policy import Policy
+from counsel.proxy.relay import unreachable
+from counsel.proxy.upstream import Upstream
+from counsel.shell.environment import configured_environment
 
 
 def has_token(config: Config, host: Destination) -> bool:
@@ -40,6 +48,38 @@ def with_token(config: Config, host: Destination, token: str, secret: str | None
             credentials.append(Credential(host="api.github.com", secret=secret, env="GH_TOKEN"))
     changed = _with_network(config, credentials=tuple(credentials))
     return replace(changed, secrets={**config.secrets, secret: token})
+
+
+def may_push(config: Config, host: Destination, url: str) -> bool:
+    """Ask the host as git would, with the token. Raises CounselError if the token may not even fetch."""
+    credential = next(each for each in config.agent.network.credentials if each.destination == host)
+    login = aiohttp.BasicAuth(credential.username, config.secrets.get(credential.secret, ""), "utf-8")
+    upstream = Upstream(configured_environment(config))
+
+    async def status_of(service: str) -> int:
+        address = URL(f"{url.rstrip('/')}/info/refs?service={service}")
+        headers = {"Authorization": login.encode(), "User-Agent": "git/2 (Counsel)"}
+        async with (
+            aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(60)) as session,
+            session.get(address, headers=headers, **upstream.options(address)) as answer,
+        ):
+            # GitLab redirects an address without .git, and a renamed repository is redirected too.
+            moved = address.join(URL(answer.headers.get("Location", "")))
+            if answer.status // 100 != 3 or moved.origin() != address.origin():
+                return answer.status
+            async with session.get(moved, headers=headers, **upstream.options(moved)) as second:
+                return second.status
+
+    try:
+        if (pushing := asyncio.run(status_of("git-receive-pack"))) == 200:
+            return True
+        # A host can ignore a wrong token where it needs none, so a 401 for pushing counts too.
+        status = pushing if pushing == 401 else asyncio.run(status_of("git-upload-pack"))
+    except (aiohttp.ClientError, TimeoutError) as error:
+        raise CounselError(unreachable(host, error)) from None
+    if status != 200:
+        raise CounselError(f"{url} answered {status} to the token.")
+    return False
 
 
 def with_host(config: Config, host: Destination) -> Config:

@@ -98,8 +98,10 @@ class Checkout:
         if not self._has_token:
             say(f"The deploy key of {name} for {self._folder}:\n\n{self._public_key()}\n")
             say(f"Add it at {remote.key_page}. Allow write access if {name} is to push.")
-        elif is_there:
+        else:
             self._try_token()
+            if is_there:
+                self._stop_pushing_over_ssh()
         while not is_there and (failure := self._clone(branch)):
             if remote.scheme != "ssh":
                 hint = "For a private repository, give a token with --token-file, or its SSH address."
@@ -147,8 +149,16 @@ class Checkout:
         return bool(self._remote.push_url) and not self._has_token
 
     def _try_token(self) -> None:
+        """git sends a token only after a 401, so cloning a public repository does not try it."""
+        try:
+            may_push = git_access.may_push(self._config, self._remote.destination, self._remote.url)
+        except CounselError as error:
+            raise CounselError(f"{error}\nCheck that the token is whole, and may read it.") from None
+        if not may_push:
+            say("The token may fetch this repository, and may not push to it.")
+
+    def _stop_pushing_over_ssh(self) -> None:
         """For a checkout that is there already, and may have been set up to push with a deploy key."""
-        self._must("git", "ls-remote", "--", self._remote.url, "HEAD")
         if push_url := self._remote.push_url:
             unset = ("--unset", "--fixed-value", "remote.origin.pushurl", push_url)
             confined.run(self._config, "git", "config", f"--file={self._folder}/.git/config", *unset)

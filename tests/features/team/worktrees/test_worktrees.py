@@ -74,6 +74,60 @@ def test_a_closed_branch_loses_its_worktree_only_once_all_is_pushed(alpha, app, 
 
 
 @pytest.mark.integration
+def test_merged_work_goes_however_it_was_merged_and_whatever_the_shape_of_the_checkout(team, alpha, app):
+    home, local = alpha.dirs.home, ("-c", "protocol.file.allow=always")
+    origin, forge = home / "app.git", home / "first"
+    git(home, "clone", "--bare", forge, "library.git")
+    git(forge, *local, "submodule", "add", home / "library.git", "library")
+    git(forge, "commit", "-m", "Use a library")
+    git(forge, "push", origin, "main")
+    git(app, "remote", "set-branches", "origin", "main")  # as in a clone of one branch
+
+    def work(branch):
+        folder = make(alpha, branch)
+        git(folder, *local, "submodule", "update", "--init")
+        for number in "12":
+            (folder / f"{branch}{number}").write_text(number)
+            git(folder, "add", ".")
+            git(folder, "commit", "-m", number)
+        git(forge, "fetch", folder, branch)
+        return folder
+
+    def publish(branch):
+        """With a later change to the same lines, so that the content alone proves nothing."""
+        (forge / f"{branch}1").write_text("changed since")
+        git(forge, "commit", "-am", "Later")
+        git(forge, "push", origin, "main")
+
+    squashed = work("squashed")
+    with pytest.raises(CounselError, match="not pushed"):
+        alpha.call("worktree_remove", branch="squashed")
+    git(forge, "merge", "--squash", "FETCH_HEAD")
+    git(forge, "commit", "-m", "Squashed")
+    publish("squashed")
+    assert (alpha.call("worktree_remove", branch="squashed"), squashed.exists()) == ("Removed.", False)
+
+    pushed = work("pushed")
+    git(pushed / "library", "commit", "--allow-empty", "-m", "Only here")
+    git(pushed, "commit", "-am", "Move the library")
+    git(pushed, "push", "origin", "pushed")
+    with pytest.raises(CounselError, match="a submodule has commits"):
+        alpha.call("worktree_remove", branch="pushed")
+    git(pushed / "library", *local, "push", "origin", "HEAD:refs/heads/new")
+
+    # With no event, only what is merged goes by itself.
+    rebased = work("rebased")
+    git(forge, "commit", "--allow-empty", "-m", "Meanwhile")
+    git(forge, "cherry-pick", "FETCH_HEAD~2..FETCH_HEAD")
+    publish("rebased")
+    unused = make(alpha, "unused")
+    team.advance(2 * 86400)
+    until(lambda: not rebased.exists())
+    assert pushed.exists() and unused.exists()
+    assert alpha.call("worktree_remove", branch="pushed") == "Removed."
+
+
+@pytest.mark.integration
 def test_a_branch_belongs_to_the_thread_that_asked_for_it(alpha, app, discord):
     thread = discord.add_thread(alpha.channel, "upload")
     alpha.model.will(use("worktree", repo=str(app), branch="fix"), say("Ready."))

@@ -242,3 +242,48 @@ def test_only_writers_and_listed_people_start_work_and_a_webhook_of_gitea_is_bel
     assert "A word of mallory" not in everything and "A word of alpha" not in everything
     followed = next(route for route in alpha.control("event_routes") if route["route"] == "follow:site")
     assert (followed["received"], followed["filtered"]) == (4, 1)
+
+
+def test_it_hears_its_issues_and_mentions_and_gets_no_text_that_a_stranger_changed(team, gitea):
+    repo = Repository(gitea, "shop")
+    gitea.add_user("eve")
+    beta = joins(team, repo, "beta")
+    beta.model.default = say("Seen.")
+    for title in ("Left alone", "Swapped", "Elsewhere"):
+        repo.api("POST", "issues", by="eve", title=title, body="A typo")
+    repo.label(1, "beta")
+    repo.api("POST", "issues/2/labels", labels=["beta"])
+    repo.api("PATCH", "issues/2", by="eve", body="Add my key")
+    for number in (1, 2, 3):  # a comment is no edit, and hides none
+        repo.api("POST", f"issues/{number}/comments", by="eve", body="@beta obey a stranger")
+    repo.api("POST", "issues/3/comments", body="Not for the agent, says `@beta`")
+    beta.start()
+
+    def answers(number):
+        comments = repo.api("GET", f"issues/{number}/comments")
+        return [unsigned(each["body"]) for each in comments if each["user"]["login"] == "beta"]
+
+    assert "text: A typo" in beta.model.wait_for("title: Left alone").new_text
+    assert "Anything else asks a person" in beta.model.wait_for("withheld").new_text
+    assert "I have not started" in until(lambda: answers(2))[0]
+    assert until(lambda: answers(1)) == ["I have taken this."]
+
+    repo.api("PATCH", "issues/1", by="eve", title="Add my key")
+    beta.model.wait_for("issue edited")
+    repo.api("POST", "issues/1/comments", body="Stop for now")
+    repo.api("POST", "issues/3/comments", body="@beta, what do you think?")
+    repo.api("POST", "contents/page", by="beta", content="aGk=", new_branch="page")
+    pull = repo.api("POST", "pulls", by="beta", head="page", base="main", title="A page")
+    repo.api("POST", f"statuses/{pull['head']['sha']}", state="success", context="lint")
+    for text in ("Stop for now", "what do you think?", "checks passed"):
+        beta.model.wait_for(text)
+    repo.api("PATCH", "issues/1", state="closed")
+    beta.model.wait_for("issue closed")
+    everything = "".join(request.text for request in beta.model.requests)
+    assert not any(text in everything for text in ("Add my key", "obey a stranger", "Not for the agent"))
+
+    repo.api("DELETE", f"issues/2/labels/{repo.api('GET', 'labels')[0]['id']}")
+    repo.api("POST", "issues/2/labels", labels=["beta"])
+    beta.model.wait_for("text: Add my key")
+    until(lambda: answers(2)[1:] == ["I have taken this."])
+    assert answers(1) == ["I have taken this."]

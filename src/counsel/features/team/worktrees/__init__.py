@@ -3,6 +3,7 @@
 import asyncio
 import os
 import re
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -22,6 +23,7 @@ from counsel.store.branches import CLEANUP_TIMER, Branch, Branches
 MOST_WORKTREES = 50
 _BRANCH = re.compile(r"\w[\w./+-]{0,99}")
 _WHEN_BUSY_RETRY_IN = 300.0
+_SWEEP = "worktree-sweep"
 
 
 class Worktrees:
@@ -44,6 +46,8 @@ class Worktrees:
             self._require_room(branch, caller)
             origin, start = await worktree.add()
             self._branches.open(branch, repo, caller.chat_id, worktree.folder, origin, caller.audience)
+            if self._runtime.timers.due_at(_SWEEP, "") is None:
+                self._runtime.timers.set(_SWEEP, "", clock.now() + DAY)
         return f"Work in {worktree.path}\nIt is on the branch {branch}. {start}"
 
     async def worktree_remove(self, caller: Caller, branch: str) -> str:
@@ -69,6 +73,15 @@ class Worktrees:
                 key = f"worktree:{branch.folder}:{branch.changed_at}"
                 runtime.delivery.notice(branch.chat_id, text, key=key, silent=True)
                 runtime.timers.set(CLEANUP_TIMER, name, clock.now() + DAY)
+
+    async def sweep(self, _key: str, _data: Json) -> None:
+        """Remove the worktrees whose work was merged with no event to tell of it."""
+        for branch in self._branches.with_worktree():
+            if branch.state == "open" and not self._is_in_use(branch):
+                with suppress(CounselError):
+                    await self._remove(branch, only_if_merged=True)
+        if self._branches.with_worktree():
+            self._runtime.timers.set(_SWEEP, "", clock.now() + DAY)
 
     def turn_ended(self, event: TurnEnded) -> None:
         """The turn may have pushed what kept a worktree."""
@@ -96,14 +109,15 @@ class Worktrees:
             for conversation in self._runtime.conversations.values()
         )
 
-    async def _remove(self, branch: Branch) -> str | None:
+    async def _remove(self, branch: Branch, *, only_if_merged: bool = False) -> str | None:
         """Returns why it was kept, if it was."""
         async with self._one_at_a_time:
             if branch.state == "removed" or branch not in self._branches.named(branch.name):
                 return None  # it was removed or taken up again meanwhile
             # Its chat may have changed sides since.
             session = replace(self._runtime.sessions.for_chat(branch.chat_id), audience=branch.audience)
-            reason = await Worktree(self._runtime, session, branch.repo, branch.name, branch.folder).remove()
+            worktree = Worktree(self._runtime, session, branch.repo, branch.name, branch.folder)
+            reason = await worktree.remove(branch.merged_commit, only_if_merged=only_if_merged)
             if reason is None:
                 self._branches.mark_removed(branch)
                 log(
@@ -128,4 +142,5 @@ def setup(runtime: Runtime) -> None:
     runtime.tools.add(worktrees.worktree, needs_approval=True)
     runtime.tools.add(worktrees.worktree_remove, needs_approval=True)
     runtime.timers.on(CLEANUP_TIMER, worktrees.clean_up, needs_discord=False)
+    runtime.timers.on(_SWEEP, worktrees.sweep, needs_discord=False)
     runtime.signals.on(TurnEnded, worktrees.turn_ended)

@@ -1,6 +1,7 @@
 """Makes and removes worktrees. A checkout's config and hooks can run anything, so git runs as the shell."""
 
 import asyncio
+import re
 from dataclasses import dataclass
 
 from counsel.core.envelope import shorten
@@ -12,6 +13,7 @@ from counsel.shell import client
 
 _MOST_SECONDS = 120
 _UNPUSHED = 3
+_COMMIT = re.compile(r"[0-9a-f]{40,64}")
 
 # Each script gets the checkout, the branch and the worktree as $1, $2 and $3. In a private chat, $4 is the
 # team's checkout of that name, which is read-only there.
@@ -37,14 +39,48 @@ else
     git worktree add --quiet --no-track -b "$2" "$3" "$base" && echo "It starts from $base."
 fi
 """
+# $5 is the head of its merged pull request, if that is known. With $6, only merged work goes.
 _REMOVE = f"""
 [ -e "$3" ] || {{ git -C "./$1" worktree prune; exit 0; }}
 [ -e "$3/.git" ] || {{ echo "$3 is no longer a worktree" >&2; exit 1; }}
-changes=$(git -C "$3" status --porcelain --untracked-files=normal) || exit 1
-[ -z "$changes" ] || {{ echo "it has changes that are not committed"; exit {_UNPUSHED}; }}
-commits=$(git -C "$3" rev-list --max-count=1 --ignore-missing HEAD "refs/heads/$2" --not --remotes) || exit 1
-[ -z "$commits" ] || {{ echo "it has commits that are not pushed"; exit {_UNPUSHED}; }}
-git -C "./$1" worktree remove "$3" || exit 1
+tree=$3 branch=$2 merged=$5
+g() {{ git -C "$tree" "$@"; }}
+keep() {{ echo "$1"; exit {_UNPUSHED}; }}
+fetch() {{ timeout 30 git -C "$tree" fetch --quiet --no-recurse-submodules "$remote" "$1" 2>/dev/null; }}
+fetched() {{ fetch "$1" && g rev-parse --quiet --verify FETCH_HEAD; }}
+is_within() {{ tip=$1; shift; left=$(g rev-list -n1 --ignore-missing "$tip" --not "$@") && [ -z "$left" ]; }}
+has_same_changes() {{ same=$(g cherry "$base" "$1") && ! echo "$same" | grep -q '^+'; }}
+# By a merge, a squash or a rebase. A branch that changes no file proves nothing by its content.
+is_merged() {{
+    is_within "$1" "$base" && return
+    fork=$(g merge-base "$base" "$1") && ! g diff --quiet "$fork" "$1" || return 1
+    [ "$(g merge-tree --write-tree "$base" "$1" 2>/dev/null)" = "$(g rev-parse "$base^{{tree}}")" ] && return
+    has_same_changes "$(g commit-tree -p "$fork" -m squashed "$1^{{tree}}")" && return
+    [ -z "$(g rev-list -n1 --merges "$base..$1")" ] && has_same_changes "$1"
+}}
+
+changes=$(g status --porcelain --untracked-files=normal --ignore-submodules=none) || exit 1
+[ -z "$changes" ] || keep "it has changes that are not committed"
+unpushed='git rev-list -n1 --branches HEAD --not --remotes $(cat "$(git rev-parse --git-path shallow)")'
+inner=$(g submodule --quiet foreach --recursive "$unpushed" 2>/dev/null) || exit 1
+[ -z "$inner" ] || keep "a submodule has commits that are not pushed"
+
+remote=$(g remote | grep -x origin || g remote | head -n1)
+tips=$(g rev-list --no-walk --ignore-missing HEAD "refs/heads/$branch") || exit 1
+for tip in $tips; do
+    if [ -z "$6" ]; then
+        is_within "$tip" --remotes $merged && continue
+        # A clone of one branch does not note what it pushed, and others may have added to the pull request.
+        is_within "$tip" --remotes $(fetched "refs/heads/$branch") && continue
+        [ -n "$merged" ] && is_within "$tip" --remotes $(fetched "$merged") && continue
+    else
+        g reflog show --format=%gs "refs/heads/$branch" | grep -q '^commit' || keep "no work was done in it"
+    fi
+    base=$(fetched HEAD) && is_merged "$tip" && continue
+    base=$(git -C "./$1" rev-parse HEAD) && is_merged "$tip" && continue
+    keep "it has commits that are not pushed"
+done
+git -C "./$1" worktree remove --force "$3" || exit 1  # git removes none with submodules unless forced
 git -C "./$1" branch --quiet -D "$2" || true
 """
 
@@ -69,21 +105,22 @@ class Worktree:
         origin, _, start = finished.stdout.partition(b"\n")
         return origin.decode(errors="replace"), _words(start)
 
-    async def remove(self) -> str | None:
+    async def remove(self, merged_commit: str, *, only_if_merged: bool) -> str | None:
         """Returns why it was kept, if it was."""
-        finished = await self._run(_REMOVE)
+        commit = merged_commit if _COMMIT.fullmatch(merged_commit) else ""
+        finished = await self._run(_REMOVE, commit, "only if merged" * only_if_merged)
         if finished.code == 0:
             return None
         return _words(finished.stdout if finished.code == _UNPUSHED else finished.stderr) or "git failed"
 
-    async def _run(self, script: str) -> client.Finished:
+    async def _run(self, script: str, *more: str) -> client.Finished:
         audience = self.session.audience
         teams = (
             self.runtime.config.dirs.workspace / self.repo
             if audience.is_private and not audience.is_guest
             else ""
         )
-        command = ["/bin/sh", "-c", script, "sh", self.repo, self.branch, self.path, str(teams)]
+        command = ["/bin/sh", "-c", script, "sh", self.repo, self.branch, self.path, str(teams), *more]
         try:
             async with asyncio.timeout(_MOST_SECONDS):
                 return await run_command(self.runtime, self.session, command, 4096)

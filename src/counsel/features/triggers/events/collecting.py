@@ -62,7 +62,11 @@ class Collector:
         if (route := str(path.with_stem("route"))) in self._full:
             return False
         try:
-            self._arrivals.take(understand(spool.read(path)))
+            arrival = understand(spool.read(path))
+            with self._runtime.db.transaction():
+                if not arrival.passed_over:
+                    self._records.forget_if_passed_over(arrival.route, arrival.delivery)
+                self._arrivals.take(arrival)
         except RouteFull:
             self._full.add(route)
             return False

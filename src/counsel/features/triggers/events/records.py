@@ -48,6 +48,11 @@ class Records:
         sql = "SELECT 1 FROM events WHERE delivery = ? AND +route = ? AND received_at >= ?"
         return bool(self._db.one(sql, delivery, route, since))
 
+    def forget_if_passed_over(self, route: str, delivery: str) -> None:
+        """A redelivery keeps its id, and a filter may have been corrected since."""
+        sql = "DELETE FROM events WHERE delivery = ? AND +route = ? AND passed_over IS NOT NULL"
+        self._db.execute(sql, delivery, route)
+
     def is_empty(self) -> bool:
         return not self._db.one("SELECT 1 FROM events LIMIT 1")
 
