@@ -4,7 +4,7 @@ import hashlib
 import json
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from counsel.core.envelope import shorten
 from counsel.core.payloads import text_at, values_at
@@ -113,7 +113,10 @@ def digest(kind: str, event: str, payload: Json) -> Digest:
         return _of_alerts(payload)
     fields = _found(GITLAB_FIELDS if kind == "gitlab" else FORGE_FIELDS, payload)
     if kind in ("generic", "alertmanager") or not fields:
-        return _of_unknown({}, payload)
+        is_a_forges = "repository" in payload or kind not in ("generic", "alertmanager")
+        return replace(
+            _of_unknown({}, payload), is_a_strangers=is_a_forges and _is_a_strangers(kind, payload)
+        )
     fields = {"event": event, **fields}
     ending = (event, fields.get("action"))
     if fields.keys().isdisjoint(_SUBJECTS):

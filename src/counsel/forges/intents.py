@@ -24,7 +24,7 @@ _MUTATION = re.compile(
     r"\b(mergePullRequest|enablePullRequestAutoMerge|enqueuePullRequest|updatePullRequestBranch"
     r"|mergeBranch|createCommitOnBranch|updateRefs?|deleteRef)\b"
 )
-_WRITES_TEXT = re.compile(r"\b(addComment|addPullRequestReview|createPullRequest|createIssue)\b")
+_WRITES_TEXT = re.compile(r"\b(addComment|addPullRequestReview|(create|update)PullRequest|createIssue)\b")
 _ARGUMENT = re.compile(r'(\w+)\s*:\s*(?:\$(\w+)|("(?:[^"\\]|\\.)*")|(\w+))')
 
 

@@ -7,6 +7,7 @@ from counsel.features.team.merges.checkpoint import Checkpoint
 from counsel.features.team.merges.holds import TIMER, Holds
 from counsel.runtime.interactions import Who
 from counsel.runtime.runtime import Runtime
+from counsel.runtime.signals import AccessLost
 
 
 def setup(runtime: Runtime) -> None:
@@ -15,5 +16,6 @@ def setup(runtime: Runtime) -> None:
     runtime.plugs.outgoing.add("merges", Checkpoint(runtime, holds).check)
     runtime.plugs.awaiting.add("merges", holds.is_awaited_in)
     runtime.timers.on(TIMER, holds.fall_due)
+    runtime.signals.on(AccessLost, holds.access_lost)
     # Approvers need not be listed people, so the handler checks for itself.
     runtime.interactions.component(PREFIX, holds.clicked, who=Who.ANYONE)

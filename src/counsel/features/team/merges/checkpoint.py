@@ -85,7 +85,8 @@ class Checkpoint:
 
     def _sign(self, request: Outgoing, whole: Json, part: Json | None) -> None:
         """An edit keeps the signature that is there, so that a pull request does not change hands."""
-        if part is None or (request.method == "PATCH" and signatures.signer_of(part.get("body") or "")):
+        is_edit = request.method == "PATCH" or "updatePullRequest" in str(whole.get("query"))
+        if part is None or (is_edit and signatures.signer_of(part.get("body") or "")):
             return
         part["body"] = signatures.signed(part.get("body") or "", self._runtime.config.name)
         request.replace(json.dumps(whole).encode())

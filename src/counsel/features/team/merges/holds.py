@@ -25,7 +25,7 @@ from counsel.features.team.merges.cards import PREFIX, Change
 from counsel.features.team.merges.repositories import repositories
 from counsel.forges.client import Forge, ForgeError
 from counsel.runtime.runtime import Runtime
-from counsel.runtime.signals import Acted
+from counsel.runtime.signals import AccessLost, Acted
 
 TIMER = "held-merge"
 _EXPIRES_AFTER = 14 * DAY
@@ -122,6 +122,12 @@ class Holds:
             runtime.signals.emit(Acted(click.user_id, click.user_name, f"{action} a {kind}", what))
         log("merge", f"{click.user_name} {action} the {what}", user_id=click.user_id)
         await click.update(f"{NOTICE_MARK}{held.question}\n{line}")
+
+    def access_lost(self, event: AccessLost) -> None:
+        for held in self._open():
+            if held.state == "asked" and held.asker["id"] == event.person_id:
+                self._end(held, "Withdrawn, because whoever asked for it has lost access.")
+                event.ended.append(f"a held {'merge' if held.change.number else 'push'}")
 
     async def fall_due(self, hold_id: str, _data: Json) -> None:
         if (held := self._get(hold_id)) is None:
