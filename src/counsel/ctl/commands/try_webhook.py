@@ -38,7 +38,9 @@ def command(name: str, route: str, file: BinaryIO, event: str) -> None:
     if reason := mismatch(webhook.when, event, payload):
         say(f"Filtered out: {reason}.")
         sys.exit(1)
-    say(f"It would wake {name} in {webhook.channel or 'its home channel'}, with `powers: {webhook.powers}`.")
+    shown = digest(webhook.kind, event, payload)
+    powers = "report" if shown.is_a_strangers else webhook.powers
+    say(f"It would wake {name} in {webhook.channel or 'its home channel'}, with `powers: {powers}`.")
     if webhook.prompt:
         say(f"Prompt: {webhook.prompt}")
-    say(f"\n{digest(webhook.kind, event, payload).text}")
+    say(f"\n{shown.text}")

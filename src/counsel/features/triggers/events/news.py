@@ -41,7 +41,10 @@ HEED_IT = (
 MENTIONED = (
     "A maintainer or a teammate has mentioned you. Do what the text below asks of you, and answer there."
 )
-STOP_IT = "This issue is no longer open for you. Stop any work on it that is left, also what you delegated."
+STOP_IT = (
+    "This issue is no longer open for you. If the team's own work has closed it, just wrap up. Otherwise "
+    "stop the work on it, also what you delegated."
+)
 ANSWER_IT = (
     "A maintainer or a teammate wrote this on your pull request. Make the changes that it calls for, "
     "or answer it."
@@ -258,9 +261,7 @@ class Search:
                 yield await self._word("review", review, fields, {"comments": remarks}, pull, prompt, branch)
 
     def _is_for_me(self, item: Json, text: str, issue: Json, prompt: str | None) -> bool:
-        if self._account.has_written(item) or (
-            self._account.is_a_teammates(item) and text in ANSWERS.values()
-        ):
+        if self._account.has_written(item) or text in ANSWERS.values():
             return False
         return bool(prompt) or self._account.is_mentioned(text, issue)
 
