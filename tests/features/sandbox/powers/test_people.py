@@ -14,7 +14,7 @@ DONE = say("NO_REPLY")
 def ivan(team, discord):
     """He has his powers by a role."""
     role = discord.add_role("interns")
-    person = discord.add_person("ivan", role)
+    person = discord.add_person("ivan", [role])
     team.configure(people={role: {"powers": "report"}}, defaults={"allow": {"users": [person]}})
     return person
 
