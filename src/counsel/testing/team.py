@@ -1,4 +1,4 @@
-"""A team of real launchers, in a scratch COUNSEL_HOME, against the two stand-ins."""
+"""A team of real launchers, in a scratch COUNSEL_HOME, against a local chat platform and a scripted model."""
 
 import os
 import signal
@@ -11,6 +11,7 @@ from typing import Any, Self
 
 import yaml
 
+from counsel.chat.slack.manifest import manifest
 from counsel.config.paths import Paths
 from counsel.control import client
 from counsel.core.errors import CounselError
@@ -19,7 +20,10 @@ from counsel.shell.network import isolation_obstacle
 from counsel.testing import processes
 from counsel.testing.discord.local import LocalDiscord
 from counsel.testing.discord.records import Posted
+from counsel.testing.discord.world import Bot
 from counsel.testing.model import ScriptedModel
+from counsel.testing.slack.local import LocalSlack
+from counsel.testing.slack.world import App
 from counsel.testing.waiting import is_at_rest, until
 
 DUMMY_KEY = "dummy-key-for-the-scripted-model"
@@ -34,14 +38,18 @@ class Team:
     def __init__(self, home: Path, *, forked: bool = True, **keys: Any) -> None:
         """`keys` go in counsel.yaml. Launchers that are not `forked` start slower, and keep the real time."""
         self.home, self.paths, self.is_forked = home.resolve(), Paths.under(home), forked
-        self.discord, self.model = LocalDiscord(), ScriptedModel()
+        self.platform: str = keys.get("platform", "discord")
+        self.chat = LocalSlack() if self.platform == "slack" else LocalDiscord()
+        self.model = ScriptedModel()
         self.agents: dict[str, Agent] = {}
         self.prepare: Callable[[], None] | None = None  # a module's function, run first in a forked launcher
         self.env = processes.clean_environment(self.home)
         self.keys: Json = {}
-        endpoints = {"api_url": self.discord.api_url, "gateway_url": self.discord.gateway_url}
+        endpoints = {"api_url": self.chat.api_url}
+        if isinstance(self.chat, LocalDiscord):
+            endpoints["gateway_url"] = self.chat.gateway_url
         self.configure(
-            **{"server": self.discord.server_id, "owners": [self.discord.owner], "discord": endpoints} | keys
+            **{"server": self.chat.server_id, "owners": [self.chat.owner], self.platform: endpoints} | keys
         )
         self.write("credentials/team/anthropic-key", DUMMY_KEY)
         (self.home / processes.CLOCK_FILE).write_text("0")
@@ -53,7 +61,23 @@ class Team:
         for agent in self.agents.values():
             agent.kill()
         self.model.close()
-        self.discord.close()
+        self.chat.close()
+
+    @property
+    def discord(self) -> LocalDiscord:
+        assert isinstance(self.chat, LocalDiscord), "this team is on Slack: use team.chat or team.slack"
+        return self.chat
+
+    @property
+    def slack(self) -> LocalSlack:
+        assert isinstance(self.chat, LocalSlack), "this team is on Discord: use team.chat or team.discord"
+        return self.chat
+
+    def add_bot(self, name: str) -> Bot | App:
+        """On Slack the app is made from Counsel's manifest, so that it has no scope or event to spare."""
+        if isinstance(self.chat, LocalSlack):
+            return self.chat.add_bot(name, manifest=manifest(name))
+        return self.chat.add_bot(name)
 
     def write(self, name: str, text: str) -> Path:
         """A file in the config folder."""
@@ -84,12 +108,12 @@ class Team:
 
     @property
     def now(self) -> float:
-        return self.discord.world.clock.elapsed
+        return self.chat.world.clock.elapsed
 
     def advance(self, seconds: float, *, discord_too: bool = True, reload: bool = True) -> None:
         """Move the wall clock. Launchers are then reloaded, which makes them look at their timers."""
         assert self.is_forked, "only forked launchers have a clock that can be moved"
-        self.discord.world.clock.offset += seconds * discord_too
+        self.chat.world.clock.offset += seconds * discord_too
         with (self.home / processes.CLOCK_FILE).open("r+") as file:
             offset = float(file.read()) + seconds
             os.pwrite(file.fileno(), f"{offset:<32f}".encode(), 0)
@@ -101,16 +125,20 @@ class Team:
 class Agent:
     def __init__(self, team: Team, name: str, keys: Json) -> None:
         self.team, self.name = team, name
-        self.bot = team.discord.bots.get(name) or team.discord.add_bot(name)
+        self.bot = team.chat.bots.get(name) or team.add_bot(name)
         self.id, self.mention = self.bot.id, f"<@{self.bot.id}>"
-        self.channel: str = keys.get("home_channel") or team.discord.add_channel(name)
+        self.channel: str = keys.get("home_channel") or team.chat.add_channel(name)
         self.model = team.model[name]
         self.dirs = team.paths.agent(name)
         self.keys: Json = {}
         self._log = team.home / f"{name}.log"
         self._process: processes.Executed | processes.Forked | None = None
         self.configure(**{"bot_id": self.id, "home_channel": self.channel} | keys)
-        self.set_secret("discord-token", self.bot.token)
+        if isinstance(self.bot, App):
+            self.set_secret("slack-bot-token", self.bot.token)
+            self.set_secret("slack-app-token", self.bot.app_token)
+        else:
+            self.set_secret("discord-token", self.bot.token)
 
     def configure(self, **keys: Any) -> None:
         """Change keys in its YAML. A running agent needs `reload()`."""
@@ -207,15 +235,26 @@ class Agent:
 
     def wait_idle(self) -> None:
         """Until it has taken in what was said so far, has nothing left to run, and has posted all."""
-        sent = self.team.discord.last_event(self.name)
+        chat = self.team.chat
+        if isinstance(chat, LocalSlack):
+
+            def is_idle() -> bool:
+                before, status = chat.has_delivered(self.name), self.status()
+                return before and is_at_rest(status, None) and chat.has_delivered(self.name)
+
+            until(is_idle, f"{self.name} to be idle")
+            return
+        sent = chat.last_event(self.name)
         until(lambda: is_at_rest(self.status(), sent), f"{self.name} to be idle")
 
     def hear(self, text: str, **options: Any) -> Posted:
-        """The owner writes in its home channel. `options` are those of `LocalDiscord.say`."""
-        return self.team.discord.say(self.channel, text, **options)
+        """The owner writes in its home channel. `options` are those of `team.chat.say`."""
+        return self.team.chat.say(self.channel, text, **options)
 
     def see_typing(self, chat_id: str | None = None, *, by: str | None = None) -> None:
         """The owner, or `by`, begins to type in a chat of the server. Default: its home channel."""
+        if self.team.platform == "slack":
+            return  # Slack does not tell an app who is typing
         discord = self.team.discord
         where = {"guild_id": discord.server_id, "channel_id": chat_id or self.channel}
         with discord.backend() as backend:
@@ -224,13 +263,13 @@ class Agent:
     def ask(self, text: str, **options: Any) -> Posted:
         """`hear`, wait until it is idle, and return its last message there."""
         asked = self.hear(text, **options)
-        until(lambda: self.team.discord.messages(self.channel, by=self.id, after=asked.id), "an answer")
+        until(lambda: self.team.chat.messages(self.channel, by=self.id, after=asked.id), "an answer")
         self.wait_idle()
-        return self.team.discord.messages(self.channel, by=self.id, after=asked.id)[-1]
+        return self.team.chat.messages(self.channel, by=self.id, after=asked.id)[-1]
 
     def posts(self, chat_id: str | None = None) -> list[Posted]:
         """In one chat, or in all."""
-        return self.team.discord.messages(chat_id, by=self.id)
+        return self.team.chat.messages(chat_id, by=self.id)
 
     def said(self, chat_id: str | None = None) -> list[str]:
         return [post.text for post in self.posts(chat_id) if not post.is_notice]

@@ -1,0 +1,1 @@
+"""A local Slack: the Web API and Socket Mode of one workspace, written from Slack's documentation."""
