@@ -30,9 +30,15 @@ def skip_modes_that_the_host_cannot_enforce(monkeypatch):
 
 
 @pytest.fixture
-def team(tmp_path):
-    with Team(tmp_path) as team:
-        team.discord.front.rate_window = 0.05
+def platform_name():
+    """A folder or a module overrides this to run its tests on Slack."""
+    return "discord"
+
+
+@pytest.fixture
+def team(tmp_path, platform_name):
+    with Team(tmp_path, **({} if platform_name == "discord" else {"platform": platform_name})) as team:
+        team.chat.front.rate_window = 0.05
         yield team
         for agent in team.agents.values():
             print(agent.log)  # pytest shows it when the test fails
@@ -47,7 +53,7 @@ def at_noon(team):
 
 @pytest.fixture
 def discord(team):
-    return team.discord
+    return team.chat
 
 
 @pytest.fixture
