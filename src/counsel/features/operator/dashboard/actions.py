@@ -115,12 +115,13 @@ class Actions:
         await call(self._runtime, "queue_drop", key=key)
         return "Dropped it."
 
-    async def raise_cap(self, _by: Viewer, key: str, limit: str) -> str:
+    async def raise_cap(self, by: Viewer, key: str, limit: str) -> str:
         try:
             usd = float(limit)
         except ValueError:
             raise CounselError("Give the new limit in dollars, like 12.50.") from None
-        return str(await call(self._runtime, "budget_raise", key=key, limit=usd))
+        who = {"by_id": by.id or "operator", "by": by.name}
+        return str(await call(self._runtime, "budget_raise", key=key, limit=usd, **who))
 
     async def undo(self, by: Viewer, id: str) -> str:
         """`id` is that of a change, or of an entry to forget."""

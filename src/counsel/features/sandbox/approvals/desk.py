@@ -30,6 +30,7 @@ from counsel.features.sandbox.approvals.store import PREFIX, Request, Requests, 
 from counsel.runtime.board import Board, BoardChanged
 from counsel.runtime.runtime import Runtime
 from counsel.runtime.signals import (
+    AccessLost,
     Acted,
     ChunkSettled,
     EntryChanged,
@@ -79,6 +80,7 @@ class Desk:
         runtime.timers.on(_EXPIRY, self._expire)
         runtime.timers.on(_EDIT, self._edit)
         runtime.signals.on(MessageDeleted, self._on_deleted)
+        runtime.signals.on(AccessLost, self._on_access_lost)
         runtime.signals.on(Ready, self._on_ready)
         runtime.signals.on(TurnEnded, self._on_turn_ended)
         runtime.signals.on(ChunkSettled, self._on_posted)
@@ -317,6 +319,12 @@ class Desk:
             text = self.marked(key, data["outcome"])
             with suppress(Refused):
                 await runtime.chat.edit(chunk.chat_id, chunk.message_id, text, keep_buttons=False)
+
+    def _on_access_lost(self, event: AccessLost) -> None:
+        for request in self.requests.open():
+            if request.asker.id == event.person_id:
+                self.withdraw(request.id, "its asker has lost access")
+                event.ended.append(f"a request to use {request.tool}")
 
     def _on_ready(self, _: Ready) -> None:
         for request in self.requests.open():

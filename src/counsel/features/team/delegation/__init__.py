@@ -101,6 +101,8 @@ def _set_up_steering(runtime: Runtime, tasks: Tasks, steering: Steering) -> None
     plugs.wake_filters.add("task cancellation", steering.take_cancellation)
     plugs.status.add("tasks", lambda: FeatureStatus(tasks=[_describe(task) for task in tasks.open()]))
     runtime.signals.on(signals.MessageSeen, steering.take_notice)
+    runtime.signals.on(signals.AccessLost, steering.on_access_lost)
+    runtime.signals.on(signals.PersonErased, steering.on_person_erased)
     # A turn may have made a branch or a pull request.
     tasks.on_change = keep_fresh(runtime, "task card", steering.publish, after=[signals.TurnEnded])
 

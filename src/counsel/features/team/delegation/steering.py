@@ -26,7 +26,7 @@ from counsel.features.team.delegation.tasks import Task, Tasks
 from counsel.features.team.delegation.working import Working
 from counsel.runtime.board import Board
 from counsel.runtime.runtime import Runtime
-from counsel.runtime.signals import Acted, MessageSeen
+from counsel.runtime.signals import AccessLost, Acted, MessageSeen, PersonErased
 from counsel.runtime.tools import Caller
 from counsel.store.branches import Branches
 
@@ -131,6 +131,25 @@ class Steering:
             lines = [line for found in shown if found["state"] not in ENDED for line in _lines(found)]
             for text in split("\n".join(lines) or "No task is open."):
                 await interaction.reply(text)
+
+    def on_access_lost(self, event: AccessLost) -> None:
+        reason = "The person whom it was for has lost access."
+        for thread_id in [task.thread_id for task in self._tasks.not_ended()]:
+            task = self._tasks.get(thread_id)  # ending one task also ends its parts
+            if task is None or task.has_ended or task.asker.id != event.person_id:
+                continue
+            if task.direction == "to":
+                self._cancel_given(task, reason, by=None)
+            else:
+                self._working.end(task, "failed", reason)
+                self._stop_work(task)
+            event.ended.append(f"a task {'of' if task.direction == 'to' else 'from'} {task.teammate}")
+
+    def on_person_erased(self, event: PersonErased) -> None:
+        for task in self._tasks.all():
+            if task.asker.id == event.person_id:
+                self._tasks.delete(task)
+        self.publish()
 
     def take_cancellation(self, message: Message, wake: Wake) -> Wake | None:
         """It costs the worker no turn."""

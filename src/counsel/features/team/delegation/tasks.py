@@ -97,6 +97,9 @@ class Tasks:
         sql = "SELECT * FROM delegations WHERE state NOT IN ('open', 'overdue') ORDER BY deadline DESC"
         return [Task(**row) for row in self._db.all(f"{sql} LIMIT ?", most)]
 
+    def delete(self, task: Task) -> None:
+        self._db.execute("DELETE FROM delegations WHERE thread_id = ?", task.thread_id)
+
     def set_state(self, task: Task, state: str, result: str = "") -> None:
         self.change(task, state=state, progress="", note=shorten(" ".join(result.split()), 300))
 

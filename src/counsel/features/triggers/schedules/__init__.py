@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from counsel.features.triggers.schedules import after_restore, failures
+from counsel.features.triggers.schedules import after_restore, failures, leavers
 from counsel.features.triggers.schedules.fresh_sessions import FreshSessions
 from counsel.features.triggers.schedules.tools import ScheduleTools
 from counsel.features.triggers.schedules.wakes import CHECK_TIMER, LATE_TIMER, TIMER, Schedules
@@ -39,3 +39,4 @@ def setup(runtime: Runtime) -> None:
     runtime.plugs.control.add("schedule_cancel", lambda key: schedules.cancel(schedules.find(key)))
     runtime.plugs.control.add("schedule_run", lambda key: schedules.run_now(schedules.find(key)))
     failures.watch(runtime)
+    leavers.watch(runtime, schedules)
