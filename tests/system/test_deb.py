@@ -72,6 +72,7 @@ def add_by_prompts(site, name):
         answer("belong to the team?", "")
         answer("Anthropic API key (hidden)", DUMMY_KEY)
         until(lambda: shows(f"{name} is running"))
+        answer("Back up the team every day", "")
         assert process.wait() == 0
     finally:
         print(screen)

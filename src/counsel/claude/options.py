@@ -57,7 +57,10 @@ def build_job(config: Config, spec: SessionSpec, folder: Path, resume: Resume) -
         command.append("--fork-session")
     if "hooks" in spec.settings:
         command.append("--include-hook-events")  # so that a failing command can be logged
-    return command_job(config, command, _FROM_THE_SDK | spec.env, [*spec.read, *spec.plugins])
+    job = command_job(config, command, _FROM_THE_SDK | spec.env, [*spec.read, *spec.plugins])
+    if resume.session_id and not resume.as_copy:  # the original of a copy may be at work
+        job["arguments"]["resumes"] = {"home": str(config.dirs.home), "session_id": resume.session_id}
+    return job
 
 
 def build_options(spec: SessionSpec, callbacks: Callbacks) -> sdk.ClaudeAgentOptions:

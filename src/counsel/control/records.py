@@ -2,6 +2,8 @@
 
 from typing import Any, Literal, NotRequired, TypedDict
 
+from counsel.control.disk import DiskUse
+
 AgentState = Literal[
     "starting",
     "stuck",
@@ -138,6 +140,7 @@ class FeatureStatus(TypedDict, total=False):
     bot_turns: int
     channel: Takeover | None
     compactions: int
+    disk: DiskUse
     halted: bool
     last_compaction_at: float | None
     mcp_servers: dict[str, McpServerState]

@@ -28,6 +28,7 @@ CRASHES_PER_MESSAGE = 3
 SHELL_TASKS = 2048  # as in counsel-shell@.service
 RESTART_WAIT = 600  # seconds for which a restart waits for a turn
 
+KEEP_FREE = 1024 * MIB  # on the disk, by shells and by daily backups
 CONFIG_BYTES = 1 * MIB
 KEEP_RECORDS = 30 * DAY
 KEEP_DOWNLOADS = 30 * DAY

@@ -15,6 +15,7 @@ from counsel.config.files import write_file
 from counsel.config.paths import Paths, shipped
 from counsel.core.errors import CounselError
 from counsel.ctl import host
+from counsel.ctl.backup import daily
 from counsel.ctl.output import warn
 from counsel.ctl.setup.restarting import restart_between_turns, running_units
 from counsel.shell.unit import quoted
@@ -74,6 +75,8 @@ def uninstall(paths: Paths) -> list[Path]:
         )
         host.systemctl(paths, "disable", "counsel@.service", "counsel.target")
         host.systemctl(paths, "disable", "--now", *host.OPTIONAL_UNITS, check=False)
+        host.systemctl(paths, "disable", "--now", daily.TIMER, check=False)
+        host.systemctl(paths, "clean", "--what=state", daily.TIMER, check=False)
     links = [link for link, program in _links(paths).items() if link.resolve() == program.resolve()]
     removed = [
         *filter(Path.exists, files_for(paths, _programs() / "counsel-agent")),
@@ -100,7 +103,7 @@ def files_for(paths: Paths, program: Path) -> dict[Path, str]:
         homes = {"XDG_CONFIG_HOME": paths.config.parent, "XDG_STATE_HOME": paths.state.parent}
         settings = "".join(f"Environment={quoted(f'{name}={path}')}\n" for name, path in homes.items())
     for file in sorted(units.iterdir()):
-        if file.suffix in (".service", ".socket", ".target", ".slice"):
+        if file.suffix in (".service", ".socket", ".target", ".slice", ".timer"):
             sources[folder / file.name] = file
     sources[folder / "counsel.slice"] = source / "counsel.slice"
 

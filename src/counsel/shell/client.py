@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import shutil
 import socket
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -15,9 +16,10 @@ from counsel.core.audiences import TEAM
 from counsel.core.errors import CounselError
 from counsel.core.limits import MIB, SHELL_TASKS
 from counsel.core.types import Json
-from counsel.shell import environment, listening, protocol, sandbox, unit
+from counsel.shell import environment, listening, opener, protocol, sandbox, unit
 from counsel.shell.environment import short_links
 from counsel.shell.errors import ShellUnavailable as ShellUnavailable
+from counsel.shell.running import running
 
 KILLED = 137  # also the code of a job whose side went away without a word
 _CONNECT_SECONDS = 20
@@ -57,6 +59,9 @@ def command_job(
     """`read` is what Landlock must grant besides the usual."""
     dirs, settings = config.dirs, environment.settings_files(config)
     arguments: Json = {"command": list(map(str, command)), "env": env, "settings": settings}
+    # The launcher measures only now and then, so the kernel stops the fastest way past the bound.
+    if (granted := config.agent.sandbox).disk and not granted.write:
+        arguments["largest_file"] = granted.disk
     if environment.uses_sign_in(config):
         is_private = config.audience.is_private
         arguments["sign_in"] = {"home": str(dirs.home), "folder": str(dirs.sign_in), "is_private": is_private}
@@ -117,7 +122,10 @@ class Process:
                 protocol.send(connection, {"job": job}, streams)
             except OSError as error:
                 raise ShellUnavailable(f"The shell did not take the job: {error.strerror}.") from None
-            return cls(connection, child, held.pop_all())
+            process = cls(connection, child, held.pop_all())
+        if job["action"] == "run":
+            running.add(process._ended, config.audience, process.kill)
+        return process
 
     async def wait(self) -> int:
         """Its exit code, once all that it started has ended too."""
@@ -130,6 +138,12 @@ class Process:
                 protocol.send(self._connection, {"stop": True})
             # A shell's side that has been frozen must not hold up the launcher.
             asyncio.get_running_loop().call_later(_STOP_SECONDS, self._hang_up)
+
+    def kill(self) -> None:
+        """As `stop`, but with no time in which to save anything."""
+        with suppress(OSError):
+            protocol.send(self._connection, {"kill": True})
+        self.stop()
 
     def _hang_up(self) -> None:
         with suppress(OSError):
@@ -296,13 +310,28 @@ async def _open_private_socket(config: Config) -> None:
     """Only root can make a private audience's folders and start its socket. See `shell/opener.py`."""
     for mounted in (config.dirs.own_sessions, config.dirs.skills):  # the unit would pass over a missing one
         mounted.mkdir(parents=True, exist_ok=True)
+    if reason := await _ask_opener(config, "open"):
+        raise ShellUnavailable(f"The private shell did not start ({reason}). See: counselctl doctor")
+
+
+async def remove_private_folders(config: Config) -> None:
+    """They must be empty. The audience's next job makes them again."""
+    if config.paths.mode != "system":
+        opener.remove_folders(str(config.dirs.shell_root))
+        for link in short_links(config):
+            Path(link).unlink(missing_ok=True)
+    elif reason := await _ask_opener(config, "close"):
+        raise ShellUnavailable(f"The folders of a private chat were not removed ({reason}).")
+    shutil.rmtree(config.dirs.own_sessions, ignore_errors=True)
+
+
+async def _ask_opener(config: Config, action: str) -> str | None:
+    """Returns why it failed, if it did."""
     with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET | socket.SOCK_NONBLOCK) as connection:
         connection.connect(str(unit.opener_path(config.name)))
-        protocol.send(connection, {"open": config.audience.key})
+        protocol.send(connection, {action: config.audience.key})
         answer = await _receive(connection)
-    if not answer.get("opened"):
-        reason = answer.get("failed", "no answer")
-        raise ShellUnavailable(f"The private shell did not start ({reason}). See: counselctl doctor")
+    return None if answer.get("opened") else answer.get("failed", "no answer")
 
 
 async def _start_as_child(

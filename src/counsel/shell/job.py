@@ -8,6 +8,7 @@ import fcntl
 import importlib
 import json
 import os
+import resource
 import signal
 import sys
 import termios
@@ -18,7 +19,7 @@ from types import ModuleType
 from typing import Any, NoReturn
 
 from counsel.core.errors import CounselError
-from counsel.shell import files
+from counsel.shell import files, shortening
 from counsel.shell.protocol import CANNOT_START
 
 SET_PDEATHSIG, SET_DUMPABLE, SET_NAME, SET_CHILD_SUBREAPER = 1, 4, 15, 36
@@ -169,7 +170,15 @@ def _run(
     settings: dict[str, str],
     bundle: dict[str, Any] | None = None,
     sign_in: dict[str, Any] | None = None,
+    resumes: dict[str, str] | None = None,
+    largest_file: int | None = None,
 ) -> NoReturn:
+    if resumes:
+        with suppress(OSError):
+            shortening.shorten(**resumes)
+    if largest_file:
+        with suppress(ValueError):  # the host's own limit is lower
+            resource.setrlimit(resource.RLIMIT_FSIZE, (largest_file, largest_file))
     if sign_in:
         from counsel.shell.sign_in import prepare
 

@@ -1,7 +1,9 @@
 """The one part of Counsel that a launcher can ask to do something as root. Only its launcher can connect.
 
-It makes the folders of one private audience, and starts the socket of that audience's shell unit. All that it
-takes from the launcher is the audience's key, which is a number, with `guest-` in front for a paired person.
+It makes the folders of one private audience, and starts the socket of that audience's shell unit. It also
+undoes that once the folders are empty.
+
+All that it takes from the launcher is the audience's key, which is a number, with `guest-` in front for a paired person.
 """
 
 import json
@@ -26,6 +28,21 @@ def open_for(name: str, key: str) -> None:
     subprocess.run(["systemctl", "start", "--job-mode=ignore-dependencies", unit], check=True)
 
 
+def close_for(name: str, key: str) -> None:
+    """Only folders that are empty can be removed this way."""
+    if not (found := _AUDIENCE.fullmatch(key)):
+        raise ValueError("that is no audience")
+    units = (f"counsel-{kind}-{name}@{found[2]}.*" for kind in ("guest", "private"))
+    subprocess.run(["systemctl", "stop", "--job-mode=ignore-dependencies", *units], check=True)
+    remove_folders(f"/var/lib/counsel/agents/{name}/audiences/{found[2]}")
+
+
+def remove_folders(root: str) -> None:
+    for part in ("workspace", "home", "tmp", ""):
+        with suppress(FileNotFoundError):
+            os.rmdir(f"{root}/{part}")
+
+
 def make_folders(name: str, chat_id: str) -> None:
     shell, root = pwd.getpwnam(f"counsel-{name}"), f"/var/lib/counsel/agents/{name}/audiences/{chat_id}"
     # Only root can write in the folders above these, so none of them can be a link.
@@ -47,7 +64,8 @@ def main() -> None:
         with connection:
             connection.settimeout(_STAYS_SECONDS)
             try:
-                open_for(name, json.loads(connection.recv(256))["open"])
+                [(action, key)] = json.loads(connection.recv(256)).items()
+                {"open": open_for, "close": close_for}[action](name, key)
                 answer: dict[str, object] = {"opened": True}
             except Exception as error:
                 answer = {"failed": str(error)}

@@ -5,6 +5,7 @@
     ← {"listening": true}    with those sockets; or {"failed": REASON}
     → {"job": JOB}           with three descriptors: its stdin, stdout and stderr
     → {"stop": true}         end the job and all that it started; hanging up does the same
+    → {"kill": true}         the same, without a second's grace
     → {"retire": true}       end every job and exit, so that the unit starts again with new settings
     ← {"limit": "memory"}    or "tasks": the unit has run into that limit
     ← {"exit": CODE}         the job and all that it started have ended

@@ -96,6 +96,10 @@ class Server:
             _hand_over_listeners(connection, message["listen"])
         elif "stop" in message:
             client.stop()
+        elif "kill" in message:
+            client.stop()
+            if client.keeper:
+                os.kill(client.keeper, signal.SIGALRM)  # which ends the keeper's grace
         elif "retire" in message:
             self._listener = None
             for other in self._clients:

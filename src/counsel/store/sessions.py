@@ -32,6 +32,10 @@ class SessionTable:
     def chat_ids(self) -> list[str]:
         return [chat_id for (chat_id,) in self._db.all("SELECT DISTINCT chat_id FROM sessions")]
 
+    def of_audiences(self, *audiences: Audience) -> list[Session]:
+        keys = json.dumps([audience.key for audience in audiences])
+        return self._select("audience IN (SELECT value FROM json_each(?))", keys)
+
     def unused_since(self, moment: float) -> list[Session]:
         return self._select("used_at < ?", moment)
 

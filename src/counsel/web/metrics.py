@@ -63,6 +63,7 @@ class _Team(Collector):
         running = [agent for agent in self.agents if "counters" in agent]
         for name, (about, read) in _GAUGES.items():
             yield _gauge(name, about, running, read)
+        yield from _disk(running)
         yield from _budgets(running)
         yield _holds(running)
         yield from _counters(running)
@@ -74,6 +75,19 @@ def _gauge(name: str, about: str, agents: list[Json], read: Callable[[Json], flo
     for agent in agents:
         family.add_metric([agent["name"]], float(read(agent)))
     return family
+
+
+def _disk(agents: list[Json]) -> Iterator[Metric]:
+    for field, about in (
+        ("used_bytes", "What the agent's folders held when they were last measured."),
+        ("limit_bytes", "The agent's `sandbox.disk`, if it has one."),
+        ("free_bytes", "Free space on the disk of the agent's state."),
+    ):
+        known = [agent for agent in agents if (agent.get("disk") or {}).get(field) is not None]
+        family = GaugeMetricFamily(f"counsel_disk_{field}", about, labels=["agent"])
+        for agent in known:
+            family.add_metric([agent["name"]], agent["disk"][field])
+        yield family
 
 
 def _budgets(agents: list[Json]) -> Iterator[Metric]:

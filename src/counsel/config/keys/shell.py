@@ -5,12 +5,18 @@ from typing import Annotated
 from pydantic import AfterValidator
 
 from counsel.config.values import AbsolutePath, Many, Section, Size
-from counsel.core.limits import MIB
+from counsel.core.limits import KEEP_FREE, MIB
 
 
 def _enough_for_claude(size: int) -> int:
     if size < 256 * MIB:
         raise ValueError("Claude Code alone needs 256M. Write a number and a unit, like 4G")
+    return size
+
+
+def _has_a_unit(size: int) -> int:
+    if size < MIB:
+        raise ValueError("that is less than 1M. Write a number and a unit, like 20G")
     return size
 
 
@@ -33,6 +39,10 @@ class Sandbox(Section):
     """Let the shell read the host's journal and `systemctl status`."""
     memory: Annotated[Size, AfterValidator(_enough_for_claude)] | None = None
     """The most memory for Claude and all that it runs, such as `4G`. It needs systemd."""
+    disk: Annotated[Size, AfterValidator(_has_a_unit)] | None = None
+    """The most that the agent's folders may hold, with those of its private chats, such as `20G`."""
+    keep_free: Annotated[Size, AfterValidator(_has_a_unit)] = KEEP_FREE
+    """The space that the shell must leave free on the disk of Counsel's state."""
 
 
 class GitAuthor(Section):

@@ -1,6 +1,7 @@
 import os
 import sys
 import time
+from contextlib import nullcontext
 from pathlib import Path
 
 import click
@@ -17,18 +18,27 @@ from counsel.ctl.output import say, warn
 @click.option("--secrets", is_flag=True, help="Include credentials/, and the keys in the agents' homes.")
 @click.option("--force", is_flag=True, help="Replace FILE if it exists.")
 @click.option("--everything", is_flag=True, help="Also save the folders under `backup.exclude`.")
-def command(file: Path, secrets: bool, force: bool, everything: bool) -> None:
+@click.option(
+    "--keep",
+    type=click.IntRange(min=1),
+    metavar="COUNT",
+    help="Keep only this many backups in the folder FILE, and leave the disk's last gigabyte free.",
+)
+def command(file: Path, secrets: bool, force: bool, everything: bool, keep: int | None) -> None:
     """Save the team in one tar.gz, while it runs.
 
     It holds the config, the units' drop-ins, the memory, and each agent's database, history and files.
     FILE may be a folder, by default the current one, or - for stdout. Prints the file's name. Exits 1 if
     a file had to be left out.
     """
+    from counsel.ctl.backup import daily
     from counsel.ctl.backup.save import save, save_as
 
     paths, agents = Paths.find(), chosen(None)
     if paths.mode == "system" and os.geteuid() != 0:
         raise CounselError("Only root can read every agent's state. Use sudo.")
+    if keep and not file.is_dir():
+        raise CounselError(f"--keep needs a folder, and {file} is none. Create it, or leave out --keep.")
     exclude = () if everything else _excluded(paths)
     if str(file) == "-":
         if sys.stdout.isatty():
@@ -36,10 +46,13 @@ def command(file: Path, secrets: bool, force: bool, everything: bool) -> None:
         problems = save(paths, agents, sys.stdout.fileno(), secrets=secrets, exclude=exclude)
     else:
         file = _destination(paths, file, force)
-        problems = save_as(paths, agents, file, secrets=secrets, exclude=exclude)
+        with daily.leaving_room(file.parent) if keep else nullcontext():
+            problems = save_as(paths, agents, file, secrets=secrets, exclude=exclude)
         say(file)
         kept = "with secrets" if secrets else "without secrets (see --secrets)"
         warn(f"Saved {', '.join(agents)} {kept}: {file.stat().st_size / MIB:.1f} MiB.")
+        for old in daily.prune(file, keep) if keep else ():
+            warn(f"Deleted {old}.")
     for folder in sorted((paths.state / "agents").glob("*")):
         if folder.name not in agents:
             warn(f"{folder} belongs to no agent in the config, and is not included.")

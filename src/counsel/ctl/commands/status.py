@@ -6,12 +6,13 @@ import click
 
 from counsel.config.paths import Paths
 from counsel.core.durations import format_duration
+from counsel.core.sizes import format_size
 from counsel.core.types import Json
 from counsel.ctl.agents import agent_argument, chosen, status_of
 from counsel.ctl.output import say, say_json, say_table
 
 _SHOWN_ANYWAY = ("name", "state", "doing", "healthy", "problems", "queue", "oldest_waiting_seconds")
-_HEADINGS = ("AGENT", "STATE", "DOING", "QUEUE", "TODAY", "MONTH", "LAST ERROR")
+_HEADINGS = ("AGENT", "STATE", "DOING", "QUEUE", "TODAY", "MONTH", "DISK", "LAST ERROR")
 
 
 @click.command()
@@ -55,8 +56,15 @@ def _row(agent: Json) -> list[object]:
         agent.get("doing") or "-",
         f"{agent['queue']}, oldest {format_duration(oldest)}" if oldest is not None else "-",
         *(f"${spend[key]:.2f}" if spend else "-" for key in ("today_usd", "month_usd")),
+        _disk(agent.get("disk") or {}),
         f"{_value('at', error['at'])} {error['text'][:80]}" if error else "-",
     ]
+
+
+def _disk(use: Json) -> str:
+    if use.get("used_bytes") is None:
+        return "-"
+    return " of ".join(format_size(use[key]) for key in ("used_bytes", "limit_bytes") if use[key] is not None)
 
 
 def _outline(fields: Json) -> Iterator[str]:
@@ -79,11 +87,19 @@ def _value(key: str, value: object) -> str:
     match value:
         case dict():
             shown = ((name, item) for name, item in value.items() if item not in (None, ""))
-            return ", ".join(f"{name.replace('_', ' ')} {_value(name, item)}" for name, item in shown) or "-"
+            return (
+                ", ".join(
+                    f"{name.removesuffix('_bytes').replace('_', ' ')} {_value(name, item)}"
+                    for name, item in shown
+                )
+                or "-"
+            )
         case bool():
             return "yes" if value else "no"
         case float() | int() if key.rpartition("_")[2] == "at":
             return f"{datetime.fromtimestamp(value):%Y-%m-%d %H:%M}"
+        case int() if key.endswith("_bytes"):
+            return format_size(value)
         case float():
             return f"{value:.2f}"
     return " ".join(str(value).split())

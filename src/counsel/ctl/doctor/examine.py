@@ -12,6 +12,7 @@ from counsel.ctl import account
 from counsel.ctl.agents import status_of
 from counsel.ctl.doctor import (
     bot,
+    disk,
     events,
     files,
     forge,
@@ -31,6 +32,7 @@ from counsel.ctl.findings import Finding
 def examine_host(paths: Paths) -> Iterator[Finding]:
     yield from files.team_modes(paths)
     yield files.disk(paths)
+    yield from disk.backups(paths)
 
 
 def examine_agent(paths: Paths, name: str) -> Iterator[Finding]:
@@ -59,6 +61,8 @@ def examine_agent(paths: Paths, name: str) -> Iterator[Finding]:
         yield from _unless_it_fails("recall", lambda: recall.examine(config, status))
         if (status.get("discord") or {}).get("connected"):
             yield from _unless_it_fails("privacy", lambda: privacy.examine(config))
+        if "disk" in status:
+            yield from _unless_it_fails("disk use", lambda: disk.examine(config))
         yield from _unless_it_fails("voice", lambda: voice.examine(config))
     if config and config.secrets:
         yield from bot.examine(config)

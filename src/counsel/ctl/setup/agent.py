@@ -15,6 +15,7 @@ from counsel.ctl import account, host
 from counsel.ctl.output import say, warn
 from counsel.ctl.setup import applying, joining, restarting, secrets
 from counsel.ctl.setup.asking import Asker
+from counsel.ctl.setup.backups import offer_backups
 from counsel.ctl.setup.bot import MANAGE_CHANNELS, Bot, connect, ids_of_others
 from counsel.ctl.setup.changes import Changes, all_or_nothing
 from counsel.ctl.setup.choices import model_choices
@@ -86,6 +87,8 @@ class AgentSetup:
             say(f"{self._name} is set up already. Nothing to change.")
         else:
             self._say_what_next(config, lacks_account=is_key_needed and not key)
+        is_first = self._is_new and self._uses_unit and self._paths.agent_names() == [self._name]
+        offer_backups(self._paths, self._asker, self._flags.backups, is_first_agent=is_first)
 
     def _take_flags(self) -> None:
         """All that can be found wrong before a token is pasted, since Discord shows it only once."""

@@ -36,6 +36,7 @@ class AgentFlags:
     wait: float = WAIT_SECONDS
     start: bool = True
     owner_dms: str | None = None
+    backups: bool | None = None
 
 
 def take_team_flags(flags: dict[str, Any]) -> TeamFlags:
@@ -126,6 +127,11 @@ joining_options = _all(
         "--owner-dms",
         type=click.Choice(["team", "private"], case_sensitive=False),
         help="Whether the owners' DMs work in the team's files and memory. Default: private.",
+    ),
+    click.option(
+        "--backups/--no-backups",
+        default=None,
+        help="Turn on the timer for daily backups. Default: ask at a terminal, for a team's first agent.",
     ),
     click.option("--start/--no-start", default=True, help="Enable and start the unit. Default: yes."),
 )

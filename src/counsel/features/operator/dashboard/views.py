@@ -15,7 +15,7 @@ from counsel.store.inbox import State
 
 _STATUS = (
     *("name", "version", "state", "doing", "healthy", "problems", "last_error", "queue", "unsent"),
-    *("oldest_waiting_seconds", "discord", "paused", "halted", "model", "spend"),
+    *("oldest_waiting_seconds", "discord", "paused", "halted", "model", "spend", "disk"),
 )
 _PROPOSAL = ("id", "name", "is_new", "since")
 _MOST_QUEUED_SHOWN = 50

@@ -25,6 +25,8 @@ def describe(config: Config) -> str:
     lines += _network(config)
     if granted.memory:
         lines.append(f"- You have {granted.memory // MIB} MiB of memory.")
+    if granted.disk:
+        lines.append(f"- Your folders may hold {granted.disk // MIB} MiB. Past that, your work is stopped.")
     lacking = ["root", "sudo", "apt install"]
     if not (granted.containers and has_unit):
         lacking.append("containers")

@@ -69,7 +69,9 @@ class Watcher:
                 self._changes.mark_named(turn.id, checkout)
         now = time.time()
         ended = math.inf if turn and turn.outcome is None else now
-        self._calls[event["tool_use_id"]] = Call(site.conversation, turn and turn.id, named, now, ended)
+        self._calls[event["tool_use_id"]] = Call(
+            site.conversation, turn.id if turn else None, named, now, ended
+        )
         if turn and (tool == "Monitor" or event["tool_input"].get("run_in_background")):
             self._in_background.add(event["tool_use_id"])
 

@@ -1,0 +1,175 @@
+"""Watches the disk while a shell runs, and stops every shell of the agent at a bound."""
+
+import asyncio
+import math
+import time
+from contextlib import suppress
+
+from counsel.core import clock
+from counsel.core.audiences import TEAM, Audience, may_read
+from counsel.core.components import NOBODY
+from counsel.core.envelope import shorten
+from counsel.core.limits import DAY
+from counsel.core.sessions import Session
+from counsel.core.sizes import format_size
+from counsel.features.sandbox.disk.bounds import Bound, allowance_within, pause_for
+from counsel.features.sandbox.disk.meter import Meter, Usage, free_in
+from counsel.features.sandbox.disk.spare import Spare
+from counsel.runtime.runtime import Runtime
+from counsel.runtime.signals import Reloaded, TurnStarted
+from counsel.runtime.timers import wait_for_event
+from counsel.shell.running import running
+
+_MEASURE_EVERY = 60.0  # seconds, while a shell runs under `sandbox.disk`
+_DYING_SECONDS = 5.0
+_BRAKING_SHARE = 1 / 8  # of `keep_free`, for what is written between the last look and the stop
+
+
+class Guard:
+    def __init__(self, runtime: Runtime, meter: Meter) -> None:
+        self._runtime = runtime
+        self._meter = meter
+        self._reserve, self._limit = Bound(), Bound()
+        self._spare = Spare()
+        self._has_started, self._may_be_over = asyncio.Event(), asyncio.Event()
+        self._unmeasured: set[Audience] = set()  # those whose shells have run since they were measured
+        self._at_work: dict[str, Session] = {}  # by chat, since the folders were last measured
+        self._free_when_measured = 0
+
+    async def run(self) -> None:
+        running.on_start = self._on_start
+        self.on_reload(Reloaded())
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(self._watch_free_space())
+            tasks.create_task(self._watch_folders())
+
+    def on_reload(self, _event: Reloaded) -> None:
+        """Folders that are past a new bound already must not end the turn that is to clean them up."""
+        if self._limit.margin(self._room_in_folders) < 0:
+            self._limit.forgive(self._room_in_folders, self._allowance_in_folders)
+        self._free_when_measured = self._free_for_folders
+
+    def on_turn(self, event: TurnStarted) -> None:
+        if self._runtime.config.agent.sandbox.disk:
+            self._at_work[event.turn.chat_id] = event.turn.session
+
+    def _on_start(self, audience: Audience) -> None:
+        if not running.audiences and self._reserve.margin(self._room_on_disk) < 0:
+            # Something else has filled the disk while no shell of this agent ran.
+            self._reserve.forgive(self._room_on_disk, allowance_within(self._meter.free))
+        self._unmeasured.add(audience)
+        self._has_started.set()
+
+    async def _watch_free_space(self) -> None:
+        while True:
+            self._has_started.clear()
+            if not running.audiences:
+                await self._has_started.wait()
+            async with self._spare.held(self._runtime.config.dirs.private, self._meter.free):
+                while running.audiences:
+                    await self._look()
+
+    async def _look(self) -> None:
+        room = self._room_on_disk
+        if self._reserve.is_crossed(room, allowance_within(self._meter.free)):
+            chats = await self._stop_shells()
+            self._reserve.forgive(self._room_on_disk, allowance_within(self._meter.free))
+            reserve = format_size(self._runtime.config.agent.sandbox.keep_free)
+            cause = f"The server's disk is nearly full, and its last {reserve} must stay free"
+            self._runtime.jobs.background(self._measure_and_tell(chats, cause))
+            return
+        # Whatever the disk has lost may have gone into the folders. Only measuring them can tell.
+        lost = self._free_when_measured - self._free_for_folders
+        if (in_folders := self._limit.margin(self._room_in_folders) - lost) < 0:
+            self._may_be_over.set()
+        await asyncio.sleep(pause_for(min(self._reserve.margin(room), in_folders)))
+
+    async def _watch_folders(self) -> None:
+        while True:
+            await wait_for_event(self._may_be_over, _MEASURE_EVERY)
+            self._may_be_over.clear()
+            if not (self._unmeasured and (limit := self._runtime.config.agent.sandbox.disk)):
+                self._unmeasured = running.audiences
+                continue
+            began, chats, self._at_work = time.monotonic(), self._at_work, self._busy_chats()
+            await self._measure()
+            if self._limit.is_crossed(self._room_in_folders, self._allowance_in_folders):
+                chats |= await self._stop_shells()
+                found = await self._measure(TEAM, *(session.audience for session in chats.values()))
+                self._limit.forgive(self._room_in_folders, self._allowance_in_folders)
+                used, most = format_size(self._meter.of_shells), format_size(limit)
+                self._tell(
+                    chats, "folders", f"My folders hold {used}, and `sandbox.disk` allows {most}", found
+                )
+            else:
+                # Near the bound, other programs' writes must not keep it measuring all the time.
+                await asyncio.sleep(time.monotonic() - began)
+
+    async def _measure(self, *more: Audience) -> dict[Audience, Usage]:
+        audiences, self._unmeasured = {*self._unmeasured, *more}, running.audiences
+        self._free_when_measured = self._free_for_folders
+        return await self._meter.measure(audiences)
+
+    async def _stop_shells(self) -> dict[str, Session]:
+        """Return the chats that had work running. The kill comes first, since it needs no disk."""
+        runtime, chats = self._runtime, self._busy_chats()
+        dying = running.kill_all()
+        self._spare.release()
+        for conversation in list(runtime.conversations.values()):
+            if conversation.is_awake:
+                conversation.stop("the shell ran out of disk space")
+        if dying:
+            await asyncio.wait(dying, timeout=_DYING_SECONDS)
+        return chats
+
+    def _busy_chats(self) -> dict[str, Session]:
+        busy = (found for found in self._runtime.conversations.values() if found.is_busy)
+        return {conversation.chat_at_work: conversation.session for conversation in busy}
+
+    async def _measure_and_tell(self, chats: dict[str, Session], cause: str) -> None:
+        found = await self._measure(TEAM, *(session.audience for session in chats.values()))
+        self._tell(chats, "free", cause, found)
+
+    def _tell(self, chats: dict[str, Session], kind: str, cause: str, found: dict[Audience, Usage]) -> None:
+        """A chat hears only of the files that it may know of. The owners hear of it once a day."""
+        runtime = self._runtime
+        stopped = f"{cause}, so I stopped all that ran in my shell."
+        runtime.problems.report(stopped)
+        for chat_id, session in chats.items():
+            if may_read(runtime.audiences.of(chat_id), session.audience):
+                text = f"{stopped}{self._what_is_large(session.audience, found)}"
+                runtime.notes.add(f"{text}\nYou can delete files, but write little until then.", session.key)
+                runtime.delivery.notice(chat_id, f"{text}\nTell me what to delete.", pings=NOBODY)
+        if runtime.config.agent.home_channel not in chats:
+            text = stopped + self._what_is_large(TEAM, found)
+            runtime.delivery.tell_owners(text, key=f"disk:{kind}:{clock.now() // DAY:.0f}")
+
+    def _what_is_large(self, reader: Audience, found: dict[Audience, Usage]) -> str:
+        root, lines = f"{self._runtime.config.for_audience(reader).dirs.shell_root}/", []
+        own = found.get(reader, Usage())
+        for path, size in own.largest:
+            name = "".join(c if c.isprintable() and c not in "`<@" else "?" for c in path.removeprefix(root))
+            lines.append(f"\n- {format_size(size)}: `{shorten(name, 200)}`")
+        if not reader.is_guest and (others := self._meter.of_shells - own.bytes) > own.bytes / 100:
+            whose = "my other chats" if reader.is_private else "private chats"
+            lines.append(f"\n- {format_size(others)}: the folders of {whose}")
+        return " The largest:" * bool(lines) + "".join(lines)
+
+    @property
+    def _room_on_disk(self) -> float:
+        reserve = self._runtime.config.agent.sandbox.keep_free * (1 + _BRAKING_SHARE)
+        return self._meter.free + self._spare.size - reserve
+
+    @property
+    def _room_in_folders(self) -> float:
+        return (self._runtime.config.agent.sandbox.disk or math.inf) - self._meter.of_shells
+
+    @property
+    def _allowance_in_folders(self) -> float:
+        return allowance_within(self._runtime.config.agent.sandbox.disk or 0)
+
+    @property
+    def _free_for_folders(self) -> int:
+        with suppress(OSError):  # the shell may have deleted its workspace
+            return free_in(self._runtime.config.dirs.workspace)
+        return self._meter.free
