@@ -1,4 +1,7 @@
-"""Runs a team with every feature on through faults, and looks for growth whenever it has gone to sleep."""
+"""Runs a team with every feature on through faults, and looks for growth whenever it has gone to sleep.
+
+Then one agent lives through a simulated year, in which its database and folders must stop growing.
+"""
 
 import argparse
 import random
@@ -15,6 +18,7 @@ from benchmarks import faults
 from benchmarks.errands import Errands
 from benchmarks.gauges import mebibytes, open_files
 from benchmarks.soak_services import Services
+from benchmarks.soak_year import live_a_year
 from counsel.testing import Agent, Team, until
 from counsel.testing.processes import descendants
 
@@ -88,21 +92,34 @@ def has_grown(name: str, sizes: list[Size]) -> bool:
     return any(after > before + noise for before, after, noise in zip(early, late, _NOISE, strict=True))
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--minutes", type=float, default=60)
-    parser.add_argument("--seed", type=int, default=1)
-    options, home = parser.parse_args(), Path(tempfile.mkdtemp(prefix="counsel-soak-"))
-    dice = random.Random(options.seed)
-    print(f"Logs and databases: {home}")
+def under_faults(home: Path, options: argparse.Namespace) -> list[str]:
     with Team(home, forked=False) as team, ExitStack() as stack:
         services = Services(team, stack)
-        sizes = soak(team, services, dice, options.minutes)
+        sizes = soak(team, services, random.Random(options.seed), options.minutes)
         problems = [f"{name} has grown" for name, found in sizes.items() if has_grown(name, found)]
         logs = {name: agent.log for name, agent in team.agents.items()}
         logs |= {"dashboard": services.dashboard.log, "listener": services.listener.log.read_text()}
-        problems += [f"{name} logged a bug" for name, log in logs.items() if "Traceback" in log]
-    if problems:
+        return problems + [f"{name} logged a bug" for name, log in logs.items() if "Traceback" in log]
+
+
+def over_a_year(home: Path, options: argparse.Namespace) -> list[str]:
+    with Team(home) as team:
+        problems = live_a_year(team, options.threads)
+        return problems + [f"{name} logged a bug" for name, a in team.agents.items() if "Traceback" in a.log]
+
+
+PARTS = {"faults": under_faults, "year": over_a_year}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS))
+    parser.add_argument("--minutes", type=float, default=60, help="of the run with faults")
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--threads", type=int, default=2000, help="in the simulated year")
+    options, home = parser.parse_args(), Path(tempfile.mkdtemp(prefix="counsel-soak-"))
+    print(f"Logs and databases: {home}")
+    if problems := [problem for name in options.only for problem in PARTS[name](home / name, options)]:
         sys.exit("; ".join(problems))
     shutil.rmtree(home)
 

@@ -3,7 +3,8 @@
 It makes the folders of one private audience, and starts the socket of that audience's shell unit. It also
 undoes that once the folders are empty.
 
-All that it takes from the launcher is the audience's key, which is a number, with `guest-` in front for a paired person.
+All that it takes from the launcher is the audience's key. That is
+the id of a chat, with `guest-` in front for a paired person.
 """
 
 import json

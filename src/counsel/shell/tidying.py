@@ -25,7 +25,7 @@ _NOBODYS = (
 def tidy(
     root: str, live: list[str], awake: list[str], records_before: float, temporary_before: float
 ) -> dict[str, Any]:
-    """`live` are the ids of the Claude sessions that can be resumed, and `awake` those that have a process."""
+    """`live` are the ids of the Claude sessions that can be resumed, and `awake` those with a process."""
     home, resumable, at_work = Path(root, "home"), set(live), set(awake)
 
     def is_needed(relative: str) -> bool:

@@ -5,6 +5,7 @@ import os
 import sqlite3
 import time
 from contextlib import closing
+from itertools import takewhile
 
 from counsel.core.limits import DAY
 from counsel.shell import shortening, tidying
@@ -20,6 +21,15 @@ def value(agent, sql):
         return db.execute(sql).fetchone()[0]
 
 
+def private_thread(agent):
+    discord = agent.team.discord
+    with discord.backend() as backend:
+        thread = backend.create_thread(int(agent.channel), "aside", int(discord.owner), type=12)
+        for member in (discord.owner, agent.id):
+            backend.add_thread_member(thread.id, int(member))
+    return str(thread.id)
+
+
 def pass_days(agent, days):
     team = agent.team
     until(lambda: agent.status()["state"] == "asleep" and not agent.claude_pids)
@@ -33,7 +43,7 @@ def pass_days(agent, days):
 def test_dead_threads_leave_nothing_but_what_somebody_made(team, discord):
     alpha = team.add("alpha", idle_sleep="0").start()
     public = discord.add_thread(alpha.channel, "public")
-    empty, used = (discord.add_thread(alpha.channel, name, private=True) for name in ("empty", "used"))
+    empty, used = private_thread(alpha), private_thread(alpha)
     for chat_id, command in (
         (alpha.channel, "echo mine > notes; echo x > $TMPDIR/scratch"),
         (public, "true"),
@@ -81,7 +91,7 @@ def test_a_long_transcript_is_shortened_and_the_model_gets_the_same_history(team
         alpha.start().ask("next")
         alpha.stop()
         messages = alpha.model.requests[-1].body["messages"]
-        return messages[: max(n for n, message in enumerate(messages) if message["role"] == "assistant") + 1]
+        return list(takewhile(lambda message: ">next<" not in json.dumps(message), messages))
 
     expected = history_from(whole)
     assert "So far: lime" in json.dumps(expected)

@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import signal
 
 import pytest
 
@@ -51,8 +52,13 @@ def test_a_shell_is_stopped_before_the_reserve_and_can_clean_up(on_a_small_disk)
     assert "`workspace/logs`" in alpha.model.requests[-1].text
     assert not (alpha.dirs.workspace / "logs").exists()
 
-    # No look at the disk is quick enough for this, so the launcher gives back the space that it held.
-    run(alpha, "fallocate -l $(($(stat -f -c '%a*%S' .) - 8192)) all; sleep 50")
+    # The disk fills between two looks, as one `fallocate` can make it. The launcher gives back its spare.
+    run(alpha, "touch ready; until [ -e go ]; do sleep 0.05; done; head -c 400M /dev/zero > all; sleep 50")
+    until((alpha.dirs.workspace / "ready").exists)
+    os.kill(alpha.pid, signal.SIGSTOP)
+    (alpha.dirs.workspace / "go").touch()
+    until(lambda: shutil.disk_usage(alpha.dirs.root).free == 0)
+    os.kill(alpha.pid, signal.SIGCONT)
     until(lambda: any("`workspace/all`" in text for text in stops(alpha)))
     assert "disk: less than 200 MiB" in alpha.status()["problems"][0]
     alpha.restart()

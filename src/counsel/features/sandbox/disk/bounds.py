@@ -1,4 +1,4 @@
-"""Decides when shells must be stopped. *Room* is the bytes that are left before a bound, or past it if < 0."""
+"""Decides when shells must be stopped. *Room* is the bytes left before a bound, and is negative past it."""
 
 from dataclasses import dataclass
 

@@ -27,7 +27,7 @@ class Spare:
         try:
             if free > 4 * _BYTES:
                 with suppress(OSError):
-                    file = self._file.enter_context(tempfile.TemporaryFile(dir=folder))
+                    file = self._file.enter_context(tempfile.TemporaryFile(dir=folder))  # noqa: SIM115
                     await asyncio.to_thread(os.posix_fallocate, file.fileno(), 0, _BYTES)
                     self.size = _BYTES
             yield
