@@ -8,7 +8,7 @@ from pathlib import Path
 from statistics import median
 from typing import NamedTuple
 
-from benchmarks import chart, chats, dashboard, memory, proxy, registry, scale, snapshots
+from benchmarks import chart, chats, dashboard, legs, memory, proxy, registry, scale, snapshots
 from benchmarks.duel import Duel
 from benchmarks.gauges import percentile
 from counsel.testing import Team
@@ -75,6 +75,24 @@ def duel() -> Iterator[Row]:
     )
     figure = f"{asleep['cpu_percent']:.3f}% of a core; {asleep['calls']} model calls"
     yield Row("asleep: work", figure, "0.1%; none", asleep["cpu_percent"] < 0.1 and not asleep["calls"])
+
+
+def parts_of_a_turn() -> Iterator[Row]:
+    with scratch_team() as team:
+        found = legs.of_a_turn(team)
+    ours, floor, long = found["counsel"], found["floor"], found["long"]["cpu"]
+    for what, key, ratio in (
+        ("message to the model's request", "before", 1.2),
+        ("from that request to the post", "after", 1.2),
+        ("the launcher's CPU for a turn", "cpu", 2.5),
+    ):
+        yield beside(what, ours[key], floor[key], ratio=ratio)._replace(pair=None)
+    figure = f"{long * 1000:.0f} ms; {long / ours['cpu']:.2f} × an early turn's"
+    yield Row("the same at 150,000 tokens", figure, "1.5 ×", long <= 1.5 * ours["cpu"])
+    with scratch_team() as team:
+        yield beside("eight chats at once, beside eight floors", *legs.at_once(team), ratio=1.2)._replace(
+            pair=None
+        )
 
 
 def prompt() -> Iterator[Row]:
@@ -196,7 +214,20 @@ def review() -> Iterator[Row]:
 
 PARTS = {
     part.__name__: part
-    for part in (duel, proxied, prompt, many_chats, crowd, messages, queue, memories, entries, web, review)
+    for part in (
+        duel,
+        parts_of_a_turn,
+        proxied,
+        prompt,
+        many_chats,
+        crowd,
+        messages,
+        queue,
+        memories,
+        entries,
+        web,
+        review,
+    )
 }
 
 

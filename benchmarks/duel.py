@@ -18,17 +18,18 @@ _TYPES_FOR = 3.0
 
 
 class Floor:
-    def __init__(self, team: Team) -> None:
-        bot, home = team.discord.add_bot("floor"), team.home / "floor"
+    def __init__(self, team: Team, name: str = "floor") -> None:
+        bot, home = team.discord.add_bot(name), team.home / name
         home.mkdir()
-        self.channel, self._process = team.discord.add_channel("floor"), None
-        team.model["floor"].keep = 1
+        self.id, self.channel, self._process = bot.id, team.discord.add_channel(name), None
+        self.model = team.model[name]
+        self.model.keep = 1
         self._env = team.env | {
             "HOME": str(home),
             "API_URL": team.discord.api_url,
             "GATEWAY_URL": team.discord.gateway_url,
             "BOT_TOKEN": bot.token,
-            "ANTHROPIC_BASE_URL": team.model.url("floor"),
+            "ANTHROPIC_BASE_URL": team.model.url(name),
             "ANTHROPIC_API_KEY": DUMMY_KEY,
             "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
             "CLAUDE_AGENT_SDK_SKIP_VERSION_CHECK": "1",

@@ -4,6 +4,8 @@ import json
 import zlib
 from contextlib import suppress
 
+import msgspec
+
 from counsel.core.limits import MIB
 from counsel.core.spend import Demand
 from counsel.core.types import Json
@@ -15,6 +17,17 @@ _FEWEST_BYTES_A_TOKEN = 2
 _USUAL_BYTES_A_TOKEN = 4
 
 
+class _Request(msgspec.Struct):
+    """The other fields, and with them the whole history, are skipped. Of a repeated key, the last counts."""
+
+    model: object = None
+    max_tokens: object = None
+    stream: object = None
+
+
+_REQUESTS = msgspec.json.Decoder(_Request)
+
+
 def read_request(body: bytes, encoding: str, *, by_subagent: bool) -> tuple[Demand, bool]:
     """Its demand, and whether it asks for a stream. What cannot be read is taken at the worst."""
     if encoding:
@@ -22,15 +35,18 @@ def read_request(body: bytes, encoding: str, *, by_subagent: bool) -> tuple[Dema
             body = zlib.decompressobj(wbits=47).decompress(body, _LONGEST_PARSED + 1)
         except zlib.error:
             return Demand("", _LARGEST_CONTEXT, _LONGEST_OUTPUT, by_subagent), False
-    request = _parse(body)
-    model, most = request.get("model"), request.get("max_tokens")
+    request = _Request()
+    if len(body) <= _LONGEST_PARSED:
+        with suppress(ValueError, RecursionError):
+            request = _REQUESTS.decode(body)
+    model, most = request.model, request.max_tokens
     demand = Demand(
         model=model[:200] if isinstance(model, str) else "",
         input_tokens=min(_LARGEST_CONTEXT, len(body) // _FEWEST_BYTES_A_TOKEN),
         output_tokens=most if isinstance(most, int) and 0 <= most <= _LARGEST_CONTEXT else _LONGEST_OUTPUT,
         by_subagent=by_subagent,
     )
-    return demand, request.get("stream") is True
+    return demand, request.stream is True
 
 
 class UsageReader:

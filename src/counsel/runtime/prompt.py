@@ -43,6 +43,7 @@ class Prompts:
     notes: ModelNotes
     problems: Problems
     _operators_words: list[str] = field(default_factory=list)
+    _team_environment: tuple[Config, dict[str, str]] | None = None
 
     def spec(self, session: Session) -> SessionSpec:
         """The prompt and the tools are the same for every session, so that all share one cached prefix."""
@@ -61,7 +62,7 @@ class Prompts:
                 *self._operators_words,
             ],
             model=agent.model,
-            env=environment(config),
+            env=dict(self._environment(session)),
             tools=[tool.spec for tool in tools],
             allow=[*agent.permissions.allow, *(MCP_PREFIX + t.name for t in tools if not t.needs_approval)],
             ask=list(agent.permissions.ask),
@@ -78,6 +79,15 @@ class Prompts:
             with plug as adjust:
                 adjust(spec, session)
         return spec
+
+    def _environment(self, session: Session) -> dict[str, str]:
+        """The team's changes only with the config. A private one also depends on what is on the disk."""
+        config = self.config()
+        if session.audience.is_private:
+            return environment(config.for_audience(session.audience))
+        if self._team_environment is None or self._team_environment[0] is not config:
+            self._team_environment = config, environment(config)
+        return self._team_environment[1]
 
     def present(self, wake: Wake) -> Wake:
         for plug in self.plugs.presenters:

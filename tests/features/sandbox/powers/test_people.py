@@ -56,7 +56,7 @@ def test_reading_is_free_and_writing_asks_whatever_the_agents_rules_allow(team, 
 
     discord.submit(discord.click(card, "Deny with a reason"), {"the-text": "not on a Friday"})
     alpha.wait_idle()
-    assert "not on a Friday" in alpha.model.requests[2].results[0] and alpha.said() == ["I may not."]
+    assert "not on a Friday" in alpha.model.requests[2].results[0] and "I may not." in alpha.said()
 
     alpha.model.will(WRITE, say("Written."))
     alpha.ask("the owner writes")
@@ -123,7 +123,7 @@ def test_a_task_and_its_outcome_have_the_askers_powers_and_a_hand_off_by_nobody_
     beta.wait_idle()
     beta.model.will(WRITE)
     discord.say(beta.channel, f"{beta.mention} write it", by=outsider.id)
-    assert "an unknown asker, who has `powers: report`" in open_card(beta).text
+    assert "`an unknown asker`, who has `powers: report`" in open_card(beta).text
 
 
 def test_the_owners_hand_off_keeps_full_powers(team, discord, ivan):

@@ -33,7 +33,7 @@ class Overview:
             signals.Slept,
             BoardChanged,
         )
-        keep_fresh(runtime, "health card", self._publish, after=changes, every=_REFRESH_SECONDS)
+        keep_fresh(runtime, "health card", self._publish, after=changes, gather=1.0, every=_REFRESH_SECONDS)
 
     async def status(self, interaction: Interaction) -> None:
         await interaction.reply(

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta, tzinfo
+from functools import lru_cache
 from typing import Literal
 
 from counsel.core.costs import dollars
@@ -25,11 +26,14 @@ class Period:
 
 def periods(now: float, zone: tzinfo) -> tuple[Period, Period]:
     """Today and this month. A day need not have 24 hours."""
+    return _periods_of(datetime.fromtimestamp(now, zone).date(), zone)
 
+
+@lru_cache(2)
+def _periods_of(today: date, zone: tzinfo) -> tuple[Period, Period]:
     def start_of(day: date) -> float:
         return datetime.combine(day, time(), zone).timestamp()
 
-    today = datetime.fromtimestamp(now, zone).date()
     next_month = (today.replace(day=1) + timedelta(days=32)).replace(day=1)
     return (
         Period("daily", today.isoformat(), start_of(today + timedelta(days=1))),

@@ -20,7 +20,7 @@ from counsel.runtime.order import HoldKind
 from counsel.runtime.runtime import Runtime
 from counsel.runtime.signals import Slept, Spent, TurnEnded, TurnStep
 
-_GATHER_SECONDS = 0.25  # keeps the card's write off the path from message to reply
+_GATHER_SECONDS = 1.0  # bounds the card's writes, and keeps them off the path from message to reply
 _PAST_THE_TURNS_CAP = "it went past `budget.turn_usd`"
 
 
@@ -107,9 +107,16 @@ class Limiter:
         if turn.state(_Refusal).has_happened:
             self._stop_background_past_a_cap(turn.conversation)
         self._running.pop(turn.conversation, None)
-        self._ledger.publish()  # at once, since a teammate's next turn may hang on it
+        self._is_stale.set()
+        if self._shares_a_cap():
+            self._ledger.publish()  # at once, since a teammate's next turn may hang on it
         self._end_unmetered_sessions(self._notices.hold())
         self._notices.warn()
+
+    def _shares_a_cap(self) -> bool:
+        team = self._runtime.config.team
+        caps = (team.budget.daily_usd, team.budget.monthly_usd, *(p.daily_usd for p in team.people.values()))
+        return any(caps)
 
     def _end_unmetered_sessions(self, hold: Hold | None) -> None:
         """A shell that holds the account's credential can spend past the proxy for as long as it lives."""
@@ -144,8 +151,12 @@ class Limiter:
     async def _keep_published(self) -> None:
         while True:
             self._ledger.publish()
-            await self._is_stale.wait()
-            await asyncio.sleep(_GATHER_SECONDS)
+            try:
+                await self._is_stale.wait()
+                await asyncio.sleep(_GATHER_SECONDS)
+            except asyncio.CancelledError:
+                self._ledger.publish()  # a stopped agent's spend is read from the board
+                raise
             self._is_stale.clear()
             self._notices.warn()
 

@@ -155,7 +155,11 @@ class Refusals:
             )
             if is_awaited and answer in ("once", "always"):
                 text = f"An owner has allowed connections to {destination}. Continue any work that needed it."
-                wake = Wake(f"{PREFIX}:{row['card']}", row["chat_id"], text, Source.APPROVAL, addressed=True)
+                key, asker = (
+                    f"{PREFIX}:{row['card']}",
+                    runtime.turn_log.asker_at(row["chat_id"], row["last_at"]),
+                )
+                wake = Wake(key, row["chat_id"], text, Source.APPROVAL, addressed=True, asker=asker)
                 runtime.submit(wake, "an owner allowed a host")
         return f"{NOTICE_MARK}{_question(row, reason)}\n{by} {_OUTCOMES[answer]}."
 
