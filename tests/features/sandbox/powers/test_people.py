@@ -153,7 +153,7 @@ def test_fewer_powers_neither_join_nor_stop_a_turn_nor_use_its_saved_rule(team, 
     assert "me too" not in alpha.model.requests[2].text
 
     alpha.model.will(gate := Gate())
-    discord.say(alpha.channel, "use the staging folder", reply_to=card)
+    discord.say(alpha.channel, "use the staging folder", reply_to=card.id)
     gate.wait()
     assert "use the staging folder" in alpha.model.requests[-1].results[0]
     assert discord.command(alpha.channel, "alpha", "stop").text == "Stopped."
