@@ -16,7 +16,7 @@ from functools import partial
 from itertools import accumulate
 from pathlib import Path
 
-from benchmarks.gauges import mebibytes
+from benchmarks.gauges import Stopwatch, mebibytes
 from counsel.features.team.memory import archive, layout
 from counsel.features.team.memory.entries import stamp_time, stamped
 from counsel.features.team.memory.store import Author, Memory
@@ -68,6 +68,32 @@ def launcher_rss(memory: Memory, chance: random.Random) -> float:
             agent.call("remember", text=sentence(chance, 18), scope="shared")
             agent.call("recall", query=sentence(chance, 4))
         return mebibytes(agent.pid)
+
+
+def reply_times(team: Team, entries: int = 10_000, rounds: int = 150) -> tuple[float, float]:
+    """Return the median seconds to a reply, without and with the entries that bear on the message.
+
+    Two agents with the same memory get the same messages, by turns. One has the feature turned off.
+    """
+    chance = random.Random(1)
+    team.paths.memory.mkdir(parents=True, exist_ok=True)
+    fill(Memory(team.paths.memory, team.home / "index.db", str), entries, chance)
+    agents = team.add("without", hooks={"session_start": False}), team.add("with")
+    team.discord.front.rate_window = 0
+    team.start()
+    stopwatch, times = Stopwatch(team.discord), {agent.name: [] for agent in agents}
+    for agent in agents:
+        agent.model.keep = 1
+        agent.call("recall", query="index")
+    for number in range(rounds):
+        text = f"{sentence(chance, 12)} {number}"
+        for agent in agents[:: (-1) ** number]:
+            times[agent.name].append(stopwatch.round_trip(agent.channel, text))
+            agent.wait_idle()
+    if "may bear on" not in agents[1].model.requests[-1].text:
+        raise RuntimeError("No entry came with a message.")
+    without, with_entries = (statistics.median(each[1:]) for each in times.values())
+    return without, with_entries
 
 
 def measure(entries: int) -> dict[str, float]:

@@ -1,4 +1,4 @@
-"""Runs a small BERT sentence encoder with NumPy, straight from the weights that its makers publish.
+"""Runs a small BERT with NumPy, straight from the weights that its makers publish.
 
 That needs neither PyTorch nor somebody else's conversion. A test compares it with published figures.
 """
@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from safetensors import safe_open
 
 Floats = NDArray[np.float32]
+Ends = NDArray[np.int_]  # where each text ends and the next begins
 
 _WORDS = "embeddings.word_embeddings.weight"
 
@@ -26,31 +27,53 @@ class Bert:
         self._epsilon: float = config["layer_norm_eps"]
         self._file = cast(Any, safe_open(folder / "model.safetensors", "numpy"))  # its methods are untyped
         # The table of words is most of a multilingual model, so only the rows in use are read.
-        self._words = self._file.get_slice(_WORDS)
-        names = set(self._file.keys()) - {_WORDS}
-        self._weights: dict[str, Floats] = {name: self._file.get_tensor(name) for name in names}
+        names = {name.removeprefix("bert."): name for name in self._file.keys()}  # noqa: SIM118
+        self._words = self._file.get_slice(names.pop(_WORDS))
+        self._weights: dict[str, Floats] = {name: self._file.get_tensor(key) for name, key in names.items()}
 
     def encode(self, texts: Sequence[Sequence[int]]) -> Floats:
-        """Return a vector of length 1 for each list of token ids. The texts run side by side, unpadded."""
+        """Return a vector of length 1 for each list of token ids."""
         ends = np.cumsum([len(text) for text in texts])[:-1]
-        positions = np.concatenate([np.arange(len(text)) for text in texts])
-        state = np.concatenate([self._words[token : token + 1] for text in texts for token in text])
-        state += self._weights["embeddings.position_embeddings.weight"][positions]
-        state += self._weights["embeddings.token_type_embeddings.weight"][0]
-        state = self._normalise(state, "embeddings")
+        state = self._embed(texts)
         for number in range(self._layers):
-            layer = f"encoder.layer.{number}"
-            parts = (self._linear(state, f"{layer}.attention.self.{p}") for p in ("query", "key", "value"))
-            by_text = zip(*(np.split(part, ends) for part in parts), strict=True)
-            attended = np.concatenate([self._attend(*text) for text in by_text])
-            state += self._linear(attended, f"{layer}.attention.output.dense")
-            state = self._normalise(state, f"{layer}.attention.output")
-            widened = _gelu(self._linear(state, f"{layer}.intermediate.dense"))
-            state += self._linear(widened, f"{layer}.output.dense")
-            state = self._normalise(state, f"{layer}.output")
+            state = self._layer(number, state, ends, state, ends)
         means: Floats = np.stack([text.mean(axis=0) for text in np.split(state, ends)])
         means /= np.linalg.norm(means, axis=1, keepdims=True)
         return means
+
+    def score(self, pairs: Sequence[Sequence[int]], first_length: int) -> Floats:
+        """For a cross-encoder: return a logit for each pair of texts, whose first has that many tokens."""
+        ends = np.cumsum([len(pair) for pair in pairs])[:-1]
+        state = self._embed(pairs, first_length)
+        for number in range(self._layers - 1):
+            state = self._layer(number, state, ends, state, ends)
+        # Only each pair's first token is read at the end, so the last layer works out no other.
+        firsts = self._layer(self._layers - 1, state, ends, state[[0, *ends]], np.arange(1, len(pairs)))
+        return self._linear(np.tanh(self._linear(firsts, "pooler.dense")), "classifier")[:, 0]
+
+    def _embed(self, texts: Sequence[Sequence[int]], first_length: int | None = None) -> Floats:
+        """The texts run side by side, unpadded."""
+        positions = np.concatenate([np.arange(len(text)) for text in texts])
+        state: Floats = np.concatenate([self._words[token : token + 1] for text in texts for token in text])
+        state += self._weights["embeddings.position_embeddings.weight"][positions]
+        kinds = 0 if first_length is None else (positions >= first_length).astype(int)
+        state += self._weights["embeddings.token_type_embeddings.weight"][kinds]
+        return self._normalise(state, "embeddings")
+
+    def _layer(self, number: int, state: Floats, ends: Ends, wanted: Floats, wanted_ends: Ends) -> Floats:
+        """Return the next state of the `wanted` tokens, each of which attends to all tokens of its text."""
+        layer = f"encoder.layer.{number}"
+        queries = np.split(self._linear(wanted, f"{layer}.attention.self.query"), wanted_ends)
+        keys, values = (
+            np.split(self._linear(state, f"{layer}.attention.self.{part}"), ends) for part in ("key", "value")
+        )
+        attended = np.concatenate([self._attend(*text) for text in zip(queries, keys, values, strict=True)])
+        state = self._linear(attended, f"{layer}.attention.output.dense")
+        state += wanted
+        state = self._normalise(state, f"{layer}.attention.output")
+        widened = _gelu(self._linear(state, f"{layer}.intermediate.dense"))
+        state += self._linear(widened, f"{layer}.output.dense")
+        return self._normalise(state, f"{layer}.output")
 
     def _linear(self, state: Floats, name: str) -> Floats:
         result = state @ self._weights[f"{name}.weight"].T

@@ -1,7 +1,8 @@
 """Reads OpenClaw's folder with all of its agents, or one agent's workspace with the settings beside it."""
 
+import glob
 import re
-from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
@@ -126,31 +127,27 @@ def _agents(home: Source, settings: Json) -> tuple[list[_Agent], str | None]:
     found = []
     for id_, entry in entries:
         usual = dig(settings, "agents", "defaults", "workspace") if id_ == default else None
-        fallbacks = [f"workspace-{id_}", *(["workspace", "."] if id_ == default else [])]
-        found.append(_Agent(id_, entry, _workspace(home, entry.get("workspace") or usual, fallbacks[::-1])))
+        given = entry.get("workspace") or usual
+        found.append(_Agent(id_, entry, _workspace(home, id_, given, is_default=id_ == default)))
     return found, default if marked or len(keyed) < 2 else None
 
 
-def _workspace(home: Source, given: object, fallbacks: list[str]) -> Path | None:
-    """The folder may have been copied from another host, where it had another path."""
-    for name in _spellings(str(given)) if given else fallbacks:
-        if name == "." and not any(map(home.has, _PERSONA)):
-            continue
-        if name == "." or name in home.folders(name):
-            return (home.root / name).resolve()
-    # An agent could write the settings, so a path outside counts only if it is a workspace of the same user.
-    outside = (home.root.parent / str(given).removeprefix("~/")).resolve()
-    if given and (outside / "SOUL.md").is_file() and outside.stat().st_uid == home.root.stat().st_uid:
-        return outside
-    return home.root if "." in fallbacks and home.has("SOUL.md") else None
-
-
-def _spellings(path: str) -> Iterator[str]:
-    """Yield the endings of the path, longest first."""
-    parts = [
-        part for part in PurePosixPath(path).parts if re.fullmatch(r"[^/*?\[\0]+", part) and part != ".."
-    ]
-    return ("/".join(parts[start:]) for start in range(len(parts)))
+def _workspace(home: Source, id_: str, given: object, *, is_default: bool) -> Path | None:
+    """The folder may have been copied from another host, so any ending of its path counts."""
+    is_home_itself = is_default and (home.has("SOUL.md") or home.has("IDENTITY.md"))
+    usual = ["workspace", f"workspace-{id_}"] if is_default else [f"workspace-{id_}"]
+    if not given and is_home_itself:
+        return home.root
+    parts = [part for part in PurePosixPath(str(given)).parts if part not in ("/", "..")]
+    with suppress(OSError, ValueError):  # what is given may be no path at all
+        for name in ["/".join(parts[start:]) for start in range(len(parts))] if given else usual:
+            if home.folders(glob.escape(name)):
+                return (home.root / name).resolve()
+        # An agent could write the settings, so a path outside must be a workspace of the same user.
+        outside = (home.root.parent / str(given).removeprefix("~/")).resolve()
+        if given and (outside / "SOUL.md").is_file() and outside.stat().st_uid == home.root.stat().st_uid:
+            return outside
+    return home.root if is_home_itself else None
 
 
 def _chosen(plan: Plan, everyone: list[_Agent], home: Path, folder: Path) -> list[_Agent]:
