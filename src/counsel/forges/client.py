@@ -165,7 +165,8 @@ class Forge:
             async with self._session.request(
                 method, url, json=body, **self._upstream.options(URL(url))
             ) as answer:
-                content, found = await answer.read(), None
+                content = await answer.read()
+                found: Any = None
                 with suppress(ValueError):
                     found = json.loads(content)
                 if answer.status < 300:

@@ -123,7 +123,9 @@ def of_graphql(request: Json) -> Intent | None:
     return Merge(
         pull,
         str(given.get("mergeMethod") or "merge").lower(),
-        *(str(given.get(name) or "") for name in ("commitHeadline", "commitBody", "expectedHeadOid")),
+        title=str(given.get("commitHeadline") or ""),
+        message=str(given.get("commitBody") or ""),
+        commit=str(given.get("expectedHeadOid") or ""),
         is_automatic=names[0] != "mergePullRequest",
     )
 

@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+from counsel.config.load import load_config
+from counsel.ctl.doctor import forge
 from counsel.testing import say, until, use
 from tests.features.triggers.events.gitea import running_gitea
 from tests.features.triggers.events.test_gitea import Habits, Repository, calls, joins
@@ -52,6 +54,7 @@ def test_with_one_account_a_review_is_a_comment_and_only_a_tap_on_the_shown_comm
     start = main()
     said = does(
         engineer,
+        use("Bash", command="head -c 3M /dev/urandom > ~/../workspace/app/large"),  # git sends it in chunks
         commits("first", "main"),
         calls(repo, "contents/sneaked", content="aGk="),
         calls(repo, "contents/fine", content="aGk=", new_branch="side"),
@@ -107,3 +110,22 @@ def test_with_one_account_a_review_is_a_comment_and_only_a_tap_on_the_shown_comm
     engineer.model.wait_for("approved and done")
     assert repo.api("GET", "pulls/1")["merged"]
     until(lambda: "Merged." in discord.fresh(again).text)
+
+
+def test_doctor_finds_a_missing_scope_and_accounts_that_could_approve_for_each_other(team, gitea):
+    repo = Repository(gitea, "site")
+    first, _second = (joins(team, repo, name) for name in ("first", "second"))
+
+    def faults():
+        found = forge.examine(load_config(team.paths, "first"))
+        return [finding.detail for finding in found if finding.status == "fault"]
+
+    repo.api("POST", "branch_protections", rule_name="main", required_approvals=1)
+    assert "(first, second) can approve for each other" in faults()[0]
+    people = {"enable_merge_whitelist": True, "merge_whitelist_usernames": ["ada"]}
+    repo.api("PATCH", "branch_protections/main", **people)
+    assert faults() == []
+    scopes = ["write:repository", "read:issue", "read:user"]
+    token = gitea.api("POST", "users/first/tokens", by="first", name="narrow", scopes=scopes)["sha1"]
+    first.set_secret("forge-token", token)
+    assert faults() == ["the token lacks the scope write:issue"]

@@ -1,5 +1,6 @@
 """From the spool to a report in Discord, with a real launcher."""
 
+import json
 import re
 import shutil
 
@@ -208,3 +209,26 @@ def test_notify_refuses_bad_input_and_stores_nothing(team, alpha, arguments, std
     done = team.ctl("notify", *arguments, stdin=stdin)
     assert done.returncode == 1 and advice in done.stderr
     assert not Spool(team.paths.spool("alpha").notes).waiting()
+
+
+@slow
+def test_a_redelivery_is_taken_once_its_filter_fits_and_a_strangers_comment_only_reports(team, alpha):
+    def deliver(author):
+        comment = {"body": f"A word of {author}", "author_association": author}
+        body = json.dumps({"action": "created", "comment": comment}).encode()
+        Spool(team.paths.spool("alpha").hooks).add(Spooled("ci", author, "issue_comment", clock.now(), body))
+
+    alpha.start()
+    until(team.paths.spool("alpha").hooks.exists)
+    deliver("MEMBER")
+    settled(alpha, "webhook:ci", (1, 1, 0, 0))
+    alpha.configure(webhooks={"ci": CI | {"when": {"action": "created"}, "powers": "full"}})
+    alpha.reload()
+    for author in ("MEMBER", "MEMBER", "NONE"):
+        deliver(author)
+    settled(alpha, "webhook:ci", (2, 0, 0, 2))
+    assert "A word of NONE" not in alpha.model.wait_for("A word of MEMBER").text
+    alpha.model.will(use("Bash", command="touch made"), say("I have asked."))
+    deliver("CONTRIBUTOR")
+    team.discord.wait_for("May I use `Bash`")
+    assert not (alpha.dirs.workspace / "made").exists()

@@ -5,6 +5,7 @@ from urllib.parse import urlsplit
 
 from counsel.config.keys.events import Followed
 from counsel.core.hosts import Destination
+from counsel.core.types import Json
 from counsel.forges.client import Forge, api_of
 from counsel.forges.followers import Follower, following_teammates
 from counsel.proxy.upstream import Upstream
@@ -43,7 +44,7 @@ def repositories(runtime: Runtime) -> list[Repository]:
     teammates = following_teammates(config, Board(runtime.config.paths).cards())
     for follower in [*sorted(teammates, key=lambda teammate: teammate.hold_merges), *own]:
         for credential in config.agent.network.credentials:
-            keys = {"url": follower.url, "kind": follower.kind, "hold_merges": follower.hold_merges}
+            keys: Json = {"url": follower.url, "kind": follower.kind, "hold_merges": follower.hold_merges}
             repository = Repository(Followed.model_construct(None, secret=credential.secret, **keys))
             if follower.url.startswith("https://") and repository.is_at(credential.destination):
                 found[follower.url.lower()] = repository

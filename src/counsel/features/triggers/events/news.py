@@ -308,8 +308,8 @@ class Search:
         if checks.have_passed(found):
             fields = {"checks": ", ".join(sorted(map(checks.name_of, found))), "commit": sha}
             digest = self._digest("checks passed", pull, "", fields, branch=branch)
-            at, payload = max(map(checks.ended_at, found)), {"checks": found, "pull_request": pull}
-            news.append(News(f"passed:{sha}:{len(found)}:{at:.0f}", at, None, digest, payload, GO_ON))
+            at, results = max(map(checks.ended_at, found)), {"checks": found, "pull_request": pull}
+            news.append(News(f"passed:{sha}:{len(found)}:{at:.0f}", at, None, digest, results, GO_ON))
         return news
 
     def _is_mine(self, pull: Json) -> bool:
