@@ -94,7 +94,7 @@ class Guard:
             began, chats, self._at_work = time.monotonic(), self._at_work, self._busy_chats()
             await self._measure()
             if self._limit.is_crossed(self._room_in_folders, self._allowance_in_folders):
-                chats |= await self._stop_shells()
+                chats = await self._stop_shells() or chats  # the turn that did it may have ended
                 found = await self._measure(TEAM, *(session.audience for session in chats.values()))
                 self._limit.forgive(self._room_in_folders, self._allowance_in_folders)
                 used, most = format_size(self._meter.of_shells), format_size(limit)
