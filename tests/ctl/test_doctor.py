@@ -33,6 +33,7 @@ def test_a_sound_team_passes_and_the_checks_cost_nothing(team, discord, alpha):
     assert ok - {"network"} == {
         "config",
         "files",
+        "disk use",
         "launcher",
         "landlock",
         "token",

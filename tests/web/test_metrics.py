@@ -46,12 +46,14 @@ def test_the_metrics_count_across_a_crash_and_hold_nobodys_text(team, discord):
     alpha.kill()
     alpha.start().wait_idle()
 
+    used = alpha.control("disk")["used_bytes"]
     text = team.ctl("metrics").stdout
     promtool("check", "metrics", stdin=text)
     found = samples(text)
     expected = {
         ("counsel_up", "alpha"): 1,
         ("counsel_up", "beta"): 0,
+        ("counsel_disk_used_bytes", "alpha"): used,
         ("counsel_turns_total", "alpha", "person", "done"): 1,
         ("counsel_turns_total", "alpha", "person", "cut off"): 1,
         ("counsel_turns_total", "alpha", "event", "failed"): 0,

@@ -76,6 +76,7 @@ def test_a_change_is_counted_shown_and_undone(team, discord):
     until(lambda: list(discord.fresh(line).buttons) == ["Diff"])
     with pytest.raises(CounselError, match="already"):
         alpha.control("turn_undo", turn_id=turn_of(line))
+    assert "undid a turn" in team.ctl("audit").stdout
     alpha.ask("And now?")
     assert "I put back 3 files" in alpha.model.requests[-1].text
 

@@ -21,7 +21,8 @@ def setup(runtime: Runtime) -> None:
     async def tidy(_key: str, _data: Json) -> None:
         now = clock.now()
         deleted = records.prune(runtime, now)
-        await shells.tidy(runtime, now, {session.audience for session in deleted})
+        if not runtime.upgrade.is_due:  # until then, no transcript is known to be a session's
+            await shells.tidy(runtime, now, {session.audience for session in deleted})
         runtime.timers.set(_TIMER, "", now + DAY)
 
     runtime.db.migrate("housekeeping", Path(__file__).with_name("migrations"))

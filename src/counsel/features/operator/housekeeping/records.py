@@ -25,9 +25,8 @@ def prune(runtime: Runtime, now: float) -> list[Session]:
 def _can_expire(runtime: Runtime, session: Session) -> bool:
     """A session that its chat left behind when it changed sides is never resumed either."""
     chat = runtime.audiences.chat(session.chat_id)
-    is_lasting = (
-        session.is_chat and not (chat and chat.parent_id) and not runtime.sessions.is_outdated(session)
-    )
+    has_changed_sides = runtime.audiences.known(session.chat_id) not in (None, session.audience)
+    is_lasting = session.is_chat and not (chat and chat.parent_id) and not has_changed_sides
     return not is_lasting and session.key not in runtime.conversations
 
 
