@@ -64,6 +64,9 @@ class Connection:
     unread: int  # events that have arrived and are not passed on yet
     down_since: float | None  # by the monotonic clock
     behind_since: float | None  # the same; it is None once catch-up has ended
+    # Where an app must subscribe to events, `doctor` compares these two with the history.
+    up_since: float | None = None
+    events: frozenset[str] = frozenset()  # the kinds that have arrived
 
 
 class Receiver(Protocol):

@@ -28,6 +28,8 @@ class Connection(TypedDict):
     reconnects: int
     sequence: int
     last_drop: str | None
+    up_seconds: float | None  # on Slack: since the last gap
+    events: list[str]  # on Slack: the kinds that have arrived
 
 
 class Spend(TypedDict):

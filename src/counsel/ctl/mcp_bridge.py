@@ -24,7 +24,7 @@ T = TypeVar("T")
 _CHANNEL = "notifications/claude/channel"
 _ATTACH_AGAIN_AFTER = 1.0
 _INSTRUCTIONS = (
-    "These tools act as {name}, a Counsel agent: what you post appears in Discord under that name."
+    "These tools act as {name}, a Counsel agent: what you post appears in the team's chat under that name."
 )
 _CHANNEL_INSTRUCTIONS = (
     " Messages for {name} arrive as <channel chat_id=… message_id=… user=…>. Their senders see nothing of "

@@ -27,7 +27,7 @@ _CONFIG = """# Configuration
 
 `counsel.yaml` is the team, and `agents/NAME.yaml` is one agent. They are in `/etc/counsel`, in
 `~/.config/counsel` for a user unit, or in `$COUNSEL_HOME/etc`. `counselctl edit NAME` edits, checks
-and reloads. A change of `bot_id`, `server` or `discord` needs a restart.
+and reloads. A change of `bot_id`, `server`, `platform`, `discord` or `slack` needs a restart.
 
 An id can be bare, quoted, or pasted as a mention or link. A duration has a unit: `90s`, `15m`, `2h`.
 One value can stand for a list of one. Unknown keys are errors. Secrets never go in these files.

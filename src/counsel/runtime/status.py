@@ -74,6 +74,8 @@ class Reporter:
                 reconnects=connection.reconnects,
                 sequence=connection.sequence,
                 last_drop=connection.last_drop or None,
+                up_seconds=connection.up_since and round(time.monotonic() - connection.up_since, 1),
+                events=sorted(connection.events),
             ),
             **features,
         }

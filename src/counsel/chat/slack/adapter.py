@@ -82,7 +82,8 @@ class Slack:
     def connection(self) -> Connection:
         socket, listener = self._socket, self._listener
         counts = max(socket.reconnects, 0), socket.envelopes, socket.last_drop, listener.unread
-        return Connection(*counts, socket.down_since, listener.behind_since)
+        times = socket.down_since, listener.behind_since, socket.up_since
+        return Connection(*counts, *times, frozenset(socket.events_heard))
 
     @property
     def settled_before(self) -> float:

@@ -76,6 +76,7 @@ class Api:
         self._paused_until: dict[tuple[str, str], float] = {}
         self._slack_minus_monotonic: float | None = None
         self.token_refused = asyncio.Event()
+        self.granted_scopes: set[str] | None = None  # as the latest answer named them
 
     @cached_property
     def session(self) -> aiohttp.ClientSession:
@@ -160,6 +161,8 @@ class Api:
             if not isinstance(error.response, AsyncSlackResponse):
                 raise Unavailable("Slack's answer cannot be read.") from None
             response = error.response
+        if scopes := response.headers.get("X-OAuth-Scopes"):
+            self.granted_scopes = {scope.strip() for scope in scopes.split(",")}
         with suppress(ValueError):
             sent = parsedate_to_datetime(response.headers.get("Date", ""))
             self._slack_minus_monotonic = sent.timestamp() - time.monotonic()

@@ -23,6 +23,12 @@ from counsel.core.starting import start_command
 from counsel.core.types import Json
 
 APPS_PAGE = "https://api.slack.com/apps"
+_SUBSCRIPTIONS = {
+    "channel": "message.channels",
+    "group": "message.groups",
+    "im": "message.im",
+    "mpim": "message.mpim",
+}
 _HEARTBEAT = 20.0
 _HELLO_SECONDS = 20.0
 _LONGEST_PAUSE = 30.0
@@ -55,6 +61,8 @@ class SocketMode:
     envelopes: int = 0
     last_drop: str = ""
     down_since: float | None = field(default_factory=time.monotonic)
+    up_since: float | None = None  # since the last gap
+    events_heard: set[str] = field(default_factory=set)  # by the names that an app subscribes to
     _open: set[aiohttp.ClientWebSocketResponse] = field(default_factory=set)
 
     async def run(self) -> None:
@@ -119,6 +127,9 @@ class SocketMode:
 
     def _pass_on(self, frame: Json, socket: aiohttp.ClientWebSocketResponse) -> None:
         self.envelopes += 1
+        if event := frame["payload"].get("event"):
+            kind = _SUBSCRIPTIONS.get(event.get("channel_type")) if event.get("type") == "message" else None
+            self.events_heard.add(kind or str(event.get("type")))
         is_retry = bool(frame.get("retry_attempt"))
         self.on_envelope(Envelope(frame["type"], frame["payload"], is_retry, frame["envelope_id"], socket))
 
@@ -138,6 +149,7 @@ class SocketMode:
         self.down_since = None
         self.connected.set()
         if had_gap:
+            self.up_since = time.monotonic()
             log("slack", "Connected to Slack")
             self.on_gap_ended()
 

@@ -3,7 +3,7 @@
 import shlex
 from collections.abc import Iterator, Sequence
 
-from counsel.config.credentials import ANTHROPIC_KEY, DISCORD_TOKEN, secret_files
+from counsel.config.credentials import ANTHROPIC_KEY, CHAT_TOKENS, secret_files
 from counsel.config.paths import Paths
 from counsel.core.starting import start_command, systemctl
 from counsel.ctl import host
@@ -17,10 +17,12 @@ def next_steps(paths: Paths, manifest: Manifest, agents: Sequence[str]) -> Itera
         *folders, secret = entry.split("/")
         owner = folders[1:2]  # none, for the team's
         is_missing = any(secret not in stored[name] for name in agents if owner in ([], [name]))
-        if is_missing and secret != DISCORD_TOKEN:
+        if is_missing and secret not in CHAT_TOKENS:
             verb = ["set-key"] if secret == ANTHROPIC_KEY else ["set-secret", secret]
             yield shlex.join(["counselctl", *verb, *owner])
-    yield from (f"counselctl set-token {name}" for name in agents if DISCORD_TOKEN not in stored[name])
+    yield from (
+        f"counselctl set-token {name}" for name in agents if stored[name].keys().isdisjoint(CHAT_TOKENS)
+    )
     for name in agents:
         had_key = {f"team/{ANTHROPIC_KEY}", f"agents/{name}/{ANTHROPIC_KEY}"} & {*manifest.credentials}
         if not had_key and ANTHROPIC_KEY not in stored[name]:

@@ -16,7 +16,7 @@ from counsel.ctl.setup.roles import PRESETS
 @click.option(
     "--token-dir",
     type=click.Path(exists=True, file_okay=False, path_type=Path),
-    help="A folder with a file for each agent, named as the agent, that holds its bot token.",
+    help="A folder with a file for each agent, named as the agent, that holds its tokens.",
 )
 @click.option("--prefix", default="", help="Goes before each agent's name, such as web- for web-lead.")
 @click.option(
@@ -38,10 +38,10 @@ def command(
     Runs `add-agent` for each, so each needs a bot. It asks once who else may use the team, and offers
     a new channel for each agent. Agents that exist are left as they are: after a break, run it again.
     """
-    from counsel.ctl.setup.agent import AgentSetup
     from counsel.ctl.setup.asking import Asker
     from counsel.ctl.setup.colleagues import Colleagues
     from counsel.ctl.setup.drafts import Draft
+    from counsel.ctl.setup.platforms import add_agent
 
     paths, asker, team = Paths.find(), Asker(yes), options.take_team_flags(flags)
     members = {check_name(prefix.lower() + persona): persona for persona in PRESETS[preset]}
@@ -55,7 +55,7 @@ def command(
         if name in missing:
             token_file = str(token_dir / name) if token_dir and name not in lacking else None
             agent = options.AgentFlags(token_file=token_file, persona=persona, **flags)
-            AgentSetup(paths, name, asker, team, agent, colleagues).run()
+            add_agent(paths, name, asker, team, agent, colleagues)
             if team.key_file == "-":
                 team = replace(team, key_file=None)  # stdin can be read once
         else:

@@ -35,7 +35,7 @@ def command(name: str, words: tuple[str, ...], timeout: float | None) -> None:
 
     A - as an argument, or as the last word of TEXT or of one of its lines, stands for stdin.
     The agent has its usual history, and the exchange does not appear in
-    Discord. Exits 1, with the reason on stderr, if the agent is held, fails or gives no answer.
+    chat. Exits 1, with the reason on stderr, if the agent is held, fails or gives no answer.
     """
     text = " ".join(_stdin() if word == "-" else word for word in words)
     if "-" not in words and (dash := _LONE_DASH.search(text)) and not sys.stdin.isatty():

@@ -16,14 +16,14 @@ _STYLES = {"ok": "green", "warning": "yellow", "fault": "bold red", "skipped": "
 @click.command()
 @agent_argument(required=False)
 @click.option("--json", "as_json", is_flag=True, help="Print a list with one object for each finding.")
-@click.option("--live", is_flag=True, help="Try Discord and the model end to end instead, after asking.")
+@click.option("--live", is_flag=True, help="Try the chat and the model end to end instead, after asking.")
 @click.option("--yes", "-y", is_flag=True, help="With --live, ask nothing.")
 def command(name: str | None, as_json: bool, live: bool, yes: bool) -> None:
     """Look for faults, and say how to fix each.
 
-    It checks the config, file modes, disk, units, sandbox, MCP servers, bot token, intents, permissions in
-    each channel and Claude's account. It changes nothing and calls no model. Exits 1 on a fault, and 0 on
-    warnings alone.
+    It checks the config, file modes, disk, units, sandbox, MCP servers, bot token, Discord's intents and
+    permissions or Slack's scopes and events, and Claude's account. It changes nothing and calls no model.
+    Exits 1 on a fault, and 0 on warnings alone.
 
     With --live, a running agent tries a post, a reaction, an upload, a thread, its slash command, a turn
     with a tool, and the prompt cache. It tidies up, and the report holds no secret, id or address.
@@ -58,19 +58,21 @@ def _findings(names: list[str]) -> Iterator[tuple[str | None, Finding]]:
 def _live_findings(name: str | None, yes: bool) -> Iterator[tuple[str, Finding]]:
     from counsel.config.load import load_config
     from counsel.core.redaction import Redactor
-    from counsel.ctl.doctor import bug_report, live
+    from counsel.ctl.doctor import bug_report, live, slack_live
     from counsel.ctl.setup.asking import Asker
 
     if name is None:
         raise CounselError("--live tries one agent. Name it: counselctl doctor --live NAME")
     config, asker = load_config(Paths.find(), name, with_secrets=True), Asker(yes)
     ask(name, "status")  # fails now if it is not running
-    question = f"{name} will post in its home channel, and pay for one turn with its usual history. Go on?"
+    where = "its home channel" + " and in a DM to the owner" * (config.team.platform == "slack")
+    question = f"{name} will post in {where}, and pay for one turn with its usual history. Go on?"
     if not (yes or asker.confirm(question, default=False)):
         raise CounselError("Nothing was tried. To go ahead without the question, add --yes.")
     yield name, bug_report.versions(config)
     redactor = Redactor(config.secrets.values())
-    yield from ((name, bug_report.anonymous(finding, redactor)) for finding in live.examine(config, asker))
+    examine = slack_live.examine if config.team.platform == "slack" else live.examine
+    yield from ((name, bug_report.anonymous(finding, redactor)) for finding in examine(config, asker))
 
 
 def _show(finding: Finding) -> None:

@@ -17,7 +17,7 @@ _LONGEST_KEY = 200
 @click.option("--key", help="Names the event. Another with the same key within 30 days is ignored.")
 @click.option("--unit", help="Send this unit's status and last log lines, in place of TEXT.")
 def command(name: str | None, words: tuple[str, ...], key: str | None, unit: str | None) -> None:
-    """Tell an agent of an event, which it handles and reports in Discord.
+    """Tell an agent of an event, which it handles and reports in chat.
 
     The event is on disk when this exits, so it waits through downtime and holds. With no TEXT, or for
     a - among its words, stdin is read. With --unit, NAME defaults to `events.unit_agent`.

@@ -21,6 +21,7 @@ def command(name: str, purge: bool, yes: bool) -> None:
     Its data stays, and `add-agent` brings it back. Its bot, its channel and what it wrote to the
     team's memory stay even after --purge.
     """
+    from counsel.config.credentials import SLACK_BOT_TOKEN
     from counsel.ctl import host
     from counsel.ctl.setup.applying import stop, tell_teammates
     from counsel.ctl.setup.asking import Asker
@@ -41,11 +42,13 @@ def command(name: str, purge: bool, yes: bool) -> None:
         file.replace(kept)
     tell_teammates(paths)
     if purge:
+        is_slack = (credentials / SLACK_BOT_TOKEN).exists()
         host.purge_agent(paths, name)
         if credentials.exists():
             shutil.rmtree(credentials)
         kept.unlink(missing_ok=True)
-        say(f"Deleted {name}. Delete its bot at https://discord.com/developers/applications")
+        page = "https://api.slack.com/apps" if is_slack else "https://discord.com/developers/applications"
+        say(f"Deleted {name}. Delete its bot at {page}")
     else:
         say(
             f"Removed {name}. Its data stays in {state}, and this brings it back: counselctl add-agent {name}"

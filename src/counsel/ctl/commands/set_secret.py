@@ -27,7 +27,7 @@ def command(
     SECRET is the name that the config calls it by, such as github-token; the value is never an argument.
     An agent's own secret overrides the team's. Agents that get it are reloaded, or restarted between turns.
     """
-    from counsel.config.credentials import ANTHROPIC_KEY, DISCORD_TOKEN
+    from counsel.config.credentials import ANTHROPIC_KEY, CHAT_TOKENS
     from counsel.ctl import host
     from counsel.ctl.setup import secrets
     from counsel.ctl.setup.asking import Asker
@@ -40,7 +40,8 @@ def command(
         raise CounselError(
             f"{secret} is an agent. Name the secret first: counselctl set-secret SECRET {secret}"
         )
-    if own_command := {DISCORD_TOKEN: "set-token", ANTHROPIC_KEY: "set-key"}.get(secret.lower()):
+    own_commands = {**dict.fromkeys(CHAT_TOKENS, "set-token"), ANTHROPIC_KEY: "set-key"}
+    if own_command := own_commands.get(secret.lower()):
         raise CounselError(f"{secret} has a command of its own: counselctl {own_command}")
     if remove and variable:
         raise click.UsageError("--env does not go with --remove.")

@@ -16,6 +16,7 @@ _PRIVATE = re.compile(
     | (?<![\w/])/[^\s/]+/\S*          # a path
     | \b\d{1,3}(?:\.\d{1,3}){3}\b     # IPv4
     | \b\d{12,20}\b                   # an id of Discord or AWS
+    | \b[A-Z](?=[A-Z]*\d)[A-Z0-9]{8,20}\b  # an id of Slack
     | \b[0-9a-f]{8}-[0-9a-f-]{27}\b   # an organisation or a workspace
     """,
     re.VERBOSE,
@@ -23,11 +24,12 @@ _PRIVATE = re.compile(
 
 
 def versions(config: Config) -> Finding:
-    libraries = ", ".join(f"{name} {version(name)}" for name in ("claude-agent-sdk", "discord.py"))
+    client = "slack-sdk" if config.team.platform == "slack" else "discord.py"
+    libraries = ", ".join(f"{name} {version(name)}" for name in ("claude-agent-sdk", client))
     host = f"Python {platform.python_version()}, Linux {platform.release()}, {config.paths.mode} mode"
     return Finding("versions", "ok", f"Counsel {__version__}, {libraries}, {host}")
 
 
 def anonymous(finding: Finding, redactor: Redactor) -> Finding:
-    """A fault quotes Discord or the model's provider, which may name anything."""
+    """A fault quotes the chat platform or the model's provider, which may name anything."""
     return replace(finding, detail=_PRIVATE.sub("[private]", redactor.mask(finding.detail)))

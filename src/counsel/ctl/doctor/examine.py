@@ -22,6 +22,7 @@ from counsel.ctl.doctor import (
     recall,
     service,
     shell,
+    slack,
     unit,
     upgrade,
     voice,
@@ -65,7 +66,7 @@ def examine_agent(paths: Paths, name: str) -> Iterator[Finding]:
             yield from _unless_it_fails("disk use", lambda: disk.examine(config))
         yield from _unless_it_fails("voice", lambda: voice.examine(config))
     if config and config.secrets:
-        yield from bot.examine(config)
+        yield from (slack if config.team.platform == "slack" else bot).examine(config)
         yield from _unless_it_fails("account", lambda: [account.examine(config)])
         return
     for check in ("token", "account"):

@@ -1,27 +1,26 @@
 """`add-agent`: ask everything, then make it all or nothing. A second run changes only what differs."""
 
 import shlex
+from abc import ABC, abstractmethod
+from contextlib import AbstractContextManager
 from dataclasses import replace
 
 from counsel.agent.checks import checked_config
-from counsel.chat.discord import links
-from counsel.config.credentials import ANTHROPIC_KEY, DISCORD_TOKEN
+from counsel.config.credentials import ANTHROPIC_KEY
 from counsel.config.load import Config, read_persona
 from counsel.config.paths import Paths, check_name
 from counsel.config.roster import role_in
 from counsel.config.values import parse_id
-from counsel.core.errors import ConfigError, CounselError
+from counsel.core.errors import CounselError
 from counsel.ctl import account, host
 from counsel.ctl.output import say, warn
-from counsel.ctl.setup import applying, joining, restarting, secrets
+from counsel.ctl.setup import applying, restarting, secrets
 from counsel.ctl.setup.asking import Asker
 from counsel.ctl.setup.backups import offer_backups
-from counsel.ctl.setup.bot import MANAGE_CHANNELS, Bot, connect, ids_of_others
 from counsel.ctl.setup.changes import Changes, all_or_nothing
 from counsel.ctl.setup.choices import model_choices
 from counsel.ctl.setup.colleagues import Colleagues
 from counsel.ctl.setup.drafts import Draft, as_list, removed_file
-from counsel.ctl.setup.home_channel import Home, HomeFinder
 from counsel.ctl.setup.names import Names
 from counsel.ctl.setup.options import AgentFlags, TeamFlags, server_id
 from counsel.ctl.setup.roles import roles
@@ -36,7 +35,9 @@ _ABOUT_DMS = (
 )
 
 
-class AgentSetup:
+class AgentSetup(ABC):
+    """The steps that all platforms share. A subclass has those of one platform."""
+
     def __init__(
         self,
         paths: Paths,
@@ -55,12 +56,10 @@ class AgentSetup:
 
     def run(self) -> None:
         self._take_flags()
-        with connect(self._team) as bot:
-            self._log_in(bot)
-            finder = HomeFinder(bot, self._join(bot), self._asker, self._flags)
-            home = self._choose_home(finder)
+        with self._connected():
+            tokens, names = self._log_in(), self._join()
             if self._colleagues:
-                self._colleagues.add_to(self._agent, self._team, Names(bot, finder.server), self._asker)
+                self._colleagues.add_to(self._agent, self._team, names, self._asker)
             self._choose_persona_and_model()
             self._choose_network()
             self._choose_owner_dms()
@@ -68,14 +67,13 @@ class AgentSetup:
             key = take_key(self._asker, self._team_flags, is_needed=is_key_needed)
             before = {name: applying.inspect(self._paths, name) for name in self._affected(key)}
             with all_or_nothing() as changes:
-                if home:
-                    self._agent.set(("home_channel",), finder.create(home, changes))
-                config = self._write(changes, bot.token, key)
+                self._move_in(changes)
+                config = self._write(changes, tokens, key)
                 is_started = self._uses_unit and self._start(changes)
             for path in filter(lambda path: path.exists(), changes.files):
                 say(f"Saved {path}")
             if self._is_new:
-                self._say_hello(bot, config)
+                self._say_hello(config)
         if key and (finding := account.examine(config)).status == "fault":
             warn(f"The key is stored, but {finding.detail}. {finding.fix}")
         if changes.files:
@@ -89,6 +87,30 @@ class AgentSetup:
             self._say_what_next(config, lacks_account=is_key_needed and not key)
         is_first = self._is_new and self._uses_unit and self._paths.agent_names() == [self._name]
         offer_backups(self._paths, self._asker, self._flags.backups, is_first_agent=is_first)
+
+    @abstractmethod
+    def _connected(self) -> AbstractContextManager[None]:
+        """The other steps of the platform run inside this, but for `_link`."""
+
+    @abstractmethod
+    def _log_in(self) -> dict[str, str]:
+        """Take and check the bot's tokens, and return them by the names of their secrets."""
+
+    @abstractmethod
+    def _join(self) -> Names:
+        """Settle the server, the owners and the home channel. Nothing is created yet."""
+
+    @abstractmethod
+    def _move_in(self, changes: Changes) -> None:
+        """Create or join the home channel, and set `home_channel`."""
+
+    @abstractmethod
+    def _post(self, config: Config, text: str) -> None:
+        """Post in the home channel, and notify only the owners."""
+
+    @abstractmethod
+    def _link(self, config: Config) -> str:
+        """Return the address of the home channel."""
 
     def _take_flags(self) -> None:
         """All that can be found wrong before a token is pasted, since Discord shows it only once."""
@@ -109,52 +131,15 @@ class AgentSetup:
             command = "counselctl install" + " --user" * (self._paths.mode == "user")
             raise CounselError(f"Counsel's units are not installed. Run `{command}` first.")
 
-    def _log_in(self, bot: Bot) -> None:
-        paths, name, file = self._paths, self._name, self._flags.token_file
-        if not file and (token := secrets.stored(paths, name, DISCORD_TOKEN)):
-            try:
-                joining.log_in(bot, paths, name, token)
-            except ConfigError as error:
-                say(f"The token that is stored for {name} does not work. {error}")
-                token = None
-        if file or not token:
-            if self._asker.is_interactive and not file:
-                say(joining.PORTAL_STEPS.format(name=name))
-            secrets.take(self._asker, file, "Bot token", lambda text: joining.log_in(bot, paths, name, text))
+    def _note_bot(self, bot_id: str, bot_name: str) -> None:
         known = self._agent.get("bot_id") and parse_id(self._agent.get("bot_id"))
-        if known and known != bot.id and not self._is_new:
+        if known and known != bot_id and not self._is_new:
             raise CounselError(
-                f"{name} exists, with another bot than {bot.name}. Choose another name, "
-                f"or change its bot with: counselctl set-token {name} --new-bot"
+                f"{self._name} exists, with another bot than {bot_name}. Choose another name, "
+                f"or change its bot with: counselctl set-token {self._name} --new-bot"
             )
-        if known != bot.id:
-            self._agent.set(("bot_id",), bot.id)
-        joining.require_intent(bot, self._asker, self._flags.wait)
-
-    def _join(self, bot: Bot) -> str:
-        team = self._team
-        pings = self._setting("pings")
-        permissions = links.permissions_for(
-            manages=_is_on(self._setting("manage_server")),
-            pings=isinstance(pings, dict) and bool(pings.get("roles") or _is_on(pings.get("everyone"))),
-        )
-        permissions |= MANAGE_CHANNELS * (self._flags.create_channel and self._is_new)
-        known = team.get("server") and server_id(team.get("server"))
-        # The default home is a new channel, so the first link lets the bot create one.
-        extra = MANAGE_CHANNELS * (not (self._flags.channel or self._agent.get("home_channel")))
-        server = joining.join_server(bot, self._asker, known, permissions, self._flags.wait, for_set_up=extra)
-        if not known:
-            team.set(("server",), server)
-        if not team.get("owners"):
-            team.set(("owners",), [joining.choose_owner(bot, self._asker)])
-        return server
-
-    def _choose_home(self, finder: HomeFinder) -> Home | None:
-        """None to keep the one that it has."""
-        known = not self._flags.channel and self._agent.get("home_channel")
-        if known and (not self._is_new or parse_id(known) in finder.bot.channels(finder.server)):
-            return None
-        return finder.choose(self._name, ids_of_others(self._paths, self._name, "home_channel"))
+        if known != bot_id:
+            self._agent.set(("bot_id",), bot_id)
 
     def _choose_persona_and_model(self) -> None:
         if self._is_new and not self._agent.get("persona"):
@@ -210,10 +195,11 @@ class AgentSetup:
             else None
         )
 
-    def _write(self, changes: Changes, token: str, key: str | None) -> Config:
+    def _write(self, changes: Changes, tokens: dict[str, str], key: str | None) -> Config:
         paths, name = self._paths, self._name
         changes.prepare_agent(paths, name)
-        secrets.store(changes, paths, name, DISCORD_TOKEN, token)
+        for secret, token in tokens.items():
+            secrets.store(changes, paths, name, secret, token)
         if key:
             secrets.store(changes, paths, self._key_owner(key), ANTHROPIC_KEY, key)
         self._team.save(changes)
@@ -238,7 +224,7 @@ class AgentSetup:
         host.systemctl(paths, "start", "--job-mode=ignore-dependencies", "counsel.target")
         return True
 
-    def _say_hello(self, bot: Bot, config: Config) -> None:
+    def _say_hello(self, config: Config) -> None:
         owners = list(config.team.owners)
         role = role_in(read_persona(config.paths, config.agent.persona))
         when = "" if self._uses_unit else " once I am started"
@@ -246,11 +232,8 @@ class AgentSetup:
             f"Hello {' '.join(f'<@{owner}>' for owner in owners)}, I am {config.name}. {role}\n"
             f"Write here and I will answer{when}. In other channels, mention me."
         )
-        body = {"content": text, "allowed_mentions": {"users": owners}}
         try:
-            bot.request(
-                "POST", "/channels/{channel_id}/messages", channel_id=config.agent.home_channel, json=body
-            )
+            self._post(config, text)
         except CounselError as error:
             say(f"{config.name} could not say hello. {error} See: counselctl doctor")
 
@@ -265,8 +248,9 @@ class AgentSetup:
             say(f"Start it with: systemctl{' --user' * (paths.mode == 'user')} enable --now counsel@{name}")
         elif not applying.is_running(name):
             say(f"Run it with: {applying.foreground_command(paths, name)}")
-        say(f"Talk to it at https://discord.com/channels/{config.team.server}/{config.agent.home_channel}")
+        say(f"Talk to it at {self._link(config)}")
 
 
-def _is_on(value: object) -> bool:
-    return str(value).lower() in ("true", "yes", "on")
+def agree_to_new_bot(asker: Asker, bot_name: str, is_agreed: bool) -> None:
+    if not (is_agreed or asker.confirm(f"That is another bot, {bot_name}. Change to it?", False)):
+        raise CounselError(f"That token is of another bot, {bot_name}. To change to it, add --new-bot.")

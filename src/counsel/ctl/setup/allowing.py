@@ -2,19 +2,17 @@
 
 from collections.abc import Mapping, Sequence
 
-from counsel.config.credentials import DISCORD_TOKEN
 from counsel.config.editing import Keys
 from counsel.config.load import Config, load_config
 from counsel.config.paths import Paths
 from counsel.config.values import parse_id
 from counsel.core.askers import is_person
-from counsel.core.errors import CounselError
 from counsel.ctl.agents import chosen
-from counsel.ctl.setup import leavers, secrets
+from counsel.ctl.setup import leavers
 from counsel.ctl.setup.applying import changing, tell_teammates
-from counsel.ctl.setup.bot import connect
 from counsel.ctl.setup.drafts import Draft, as_list
-from counsel.ctl.setup.names import Kind, Names, as_id
+from counsel.ctl.setup.names import Kind, as_id
+from counsel.ctl.setup.platforms import names_seen_by
 
 Lists = Mapping[Kind, Sequence[str]]
 
@@ -23,13 +21,8 @@ def ids_of(given: Lists, configs: Sequence[Config]) -> dict[Kind, list[str]]:
     """Replace each name by its id. Only a name needs the chat platform."""
     if all(as_id(one) for written in given.values() for one in written):
         return {kind: list(map(parse_id, written)) for kind, written in given.items()}
-    paths, first = configs[0].paths, configs[0]
-    if not (token := secrets.stored(paths, first.name, DISCORD_TOKEN)):
-        raise CounselError(f"{first.name} has no bot token with which to look up a name. Give the id.")
     listed = {id_ for config in configs for id_ in (*config.agent.allow.users, *config.agent.allow.bots)}
-    with connect(Draft.of_team(paths)) as bot:
-        bot.log_in(token)
-        names = Names(bot, first.team.server)
+    with names_seen_by(configs[0]) as names:
         return {
             kind: [as_id(one) or names.find(one, kind, listed=sorted(listed)).id for one in written]
             for kind, written in given.items()

@@ -26,6 +26,8 @@ from counsel.ctl.setup.restarting import restart_between_turns
 from counsel.ctl.team_memory import person
 
 _ANY_ID = "1" * 18
+_ANY_SLACK_IDS = {"server": "T111111111", "home_channel": "C111111111"}
+_ANY_SLACK_USER = "U111111111"
 _STOP_SECONDS = 20  # as in the unit
 
 
@@ -74,10 +76,16 @@ def inspect(paths: Paths, name: str) -> Config | ConfigError:
 
 def rehearse(paths: Paths, team_text: str, name: str = "any-agent", agent_text: str = "") -> None:
     """Check these two files in a scratch folder. Ids that are still unknown are made up."""
-    for key in {"server", "owners"} - parse_yaml(team_text, "counsel.yaml").data.keys():
-        team_text = set_key(team_text, (key,), _ANY_ID, "counsel.yaml")
+    team = parse_yaml(team_text, "counsel.yaml").data
+
+    def any_id(key: str) -> str:
+        is_slack = str(team.get("platform")).lower() == "slack"
+        return _ANY_SLACK_IDS.get(key, _ANY_SLACK_USER) if is_slack else _ANY_ID
+
+    for key in {"server", "owners"} - team.keys():
+        team_text = set_key(team_text, (key,), any_id(key), "counsel.yaml")
     for key in {"bot_id", "home_channel"} - parse_yaml(agent_text, f"agents/{name}.yaml").data.keys():
-        agent_text = set_key(agent_text, (key,), _ANY_ID, f"agents/{name}.yaml")
+        agent_text = set_key(agent_text, (key,), any_id(key), f"agents/{name}.yaml")
     with TemporaryDirectory() as folder:
         scratch = replace(paths, config=Path(folder))
         write_file(scratch.team_file, team_text)

@@ -8,9 +8,7 @@ from operator import or_
 from typing import Any
 
 from counsel.chat.discord.rest import BadToken, Rest
-from counsel.config.paths import Paths
 from counsel.config.schema import Endpoints
-from counsel.config.values import parse_id
 from counsel.core.audiences import Member
 from counsel.core.errors import ConfigError, Refused
 from counsel.core.types import Json
@@ -26,6 +24,8 @@ _TEXT_CHANNELS = (0, 5)
 
 class Bot:
     """Its calls block."""
+
+    how_to_copy_id = "turn on Developer Mode, right-click the name and choose Copy ID"
 
     def __init__(self, api_url: str) -> None:
         self._api_url = api_url
@@ -131,13 +131,3 @@ def connect(team: Draft) -> Iterator[Bot]:
         yield bot
     finally:
         bot.close()
-
-
-def ids_of_others(paths: Paths, me: str, key: str) -> dict[str, str]:
-    """The other agents, by their `bot_id` or `home_channel`."""
-    found = {}
-    for name in paths.agent_names():
-        with suppress(ConfigError, ValueError):  # a broken file is that agent's problem
-            if name != me:
-                found[parse_id(Draft.of_agent(paths, name).get(key))] = name
-    return found

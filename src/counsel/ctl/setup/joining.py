@@ -6,7 +6,8 @@ from counsel.core.errors import ConfigError, CounselError
 from counsel.ctl.output import say
 from counsel.ctl.setup import secrets
 from counsel.ctl.setup.asking import Asker, wait_for
-from counsel.ctl.setup.bot import Bot, ids_of_others
+from counsel.ctl.setup.bot import Bot
+from counsel.ctl.setup.drafts import ids_of_others
 from counsel.ctl.setup.options import discord_id
 
 PORTAL_STEPS = """

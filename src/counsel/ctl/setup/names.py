@@ -3,17 +3,30 @@
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, Protocol
 
 from counsel.config.values import parse_id
+from counsel.core.audiences import Member
 from counsel.core.errors import CounselError, Refused
 from counsel.ctl.output import warn
-from counsel.ctl.setup.bot import Bot
 
 Kind = Literal["users", "roles", "bots"]  # the keys of `allow`
 
 _NOUNS = {"users": "person", "roles": "role", "bots": "bot"}
 _LONGEST_NAME = 100
+
+
+class Lookup(Protocol):
+    """A bot of either platform."""
+
+    name: str
+    how_to_copy_id: str
+
+    def roles(self, server: str, /) -> dict[str, str]: ...
+
+    def search_members(self, server: str, start: str, /) -> list[Member]: ...
+
+    def user(self, user_id: str, /) -> Member | None: ...
 
 
 @dataclass(frozen=True)
@@ -34,7 +47,7 @@ def as_id(written: str) -> str | None:
 
 @dataclass(frozen=True)
 class Names:
-    bot: Bot
+    bot: Lookup
     server: str
 
     def find(self, written: str, *kinds: Kind, listed: Iterable[str] = ()) -> Found:
@@ -62,7 +75,7 @@ class Names:
         hint = f"Did you mean {' or '.join(near[:5])}? " if near else ""
         raise CounselError(
             f"The server has no {' or '.join(_NOUNS[kind] for kind in kinds)} called {written}. {hint}"
-            "To give an id instead, turn on Developer Mode, right-click the name and choose Copy ID."
+            f"To give an id instead, {self.bot.how_to_copy_id}."
         )
 
     def _roles(self) -> list[Found]:

@@ -16,6 +16,7 @@ SECRET_FILE = click.Path(exists=True, dir_okay=False, allow_dash=True)
 
 @dataclass(frozen=True)
 class TeamFlags:
+    platform: str | None = None
     server: str | None = None
     owners: tuple[str, ...] = ()
     timezone: str | None = None
@@ -77,18 +78,26 @@ file_option = click.option(
     "--file", type=SECRET_FILE, help="Read it from this file. Default: ask without echo, or read stdin."
 )
 team_options = _all(
-    click.option("--server", type=server_id, metavar="ID", help="The Discord server. Default: the bot's."),
+    click.option(
+        "--platform",
+        type=click.Choice(["discord", "slack"], case_sensitive=False),
+        help="Where a new team talks. Default: ask at a terminal, or discord.",
+    ),
+    click.option(
+        "--server", type=server_id, metavar="ID", help="The server or workspace. Default: the bot's."
+    ),
     click.option(
         "--owner",
         "owners",
         type=discord_id,
         metavar="ID",
         multiple=True,
-        help="Who commands the team; repeat it for several. Default: the owner of the bot's application.",
+        help="Who commands the team; repeat it for several. Default: the owner of the bot's application, "
+        "or of the Slack workspace.",
     ),
     click.option("--timezone", metavar="ZONE", help="Such as Europe/Berlin. Default: the host's."),
     click.option("--key-file", type=SECRET_FILE, help="A file with the Anthropic API key, or - for stdin."),
-    click.option("--api-url", metavar="URL", help="Discord's REST API, for a proxy or a local stand-in."),
+    click.option("--api-url", metavar="URL", help="The platform's API, for a proxy or a local stand-in."),
     click.option("--gateway-url", metavar="URL", help="Discord's gateway, for a proxy or a local stand-in."),
 )
 key_options = _all(
@@ -113,7 +122,7 @@ joining_options = _all(
     click.option(
         "--create-channel",
         is_flag=True,
-        help="Create the home channel if it is missing. The invite link then asks for Manage Channels.",
+        help="Create the home channel if it is missing. Discord's invite link then asks for Manage Channels.",
     ),
     click.option(
         "--wait",
@@ -121,7 +130,7 @@ joining_options = _all(
         metavar="DURATION",
         default=format_duration(WAIT_SECONDS),
         show_default=True,
-        help="How long to wait for a step in Discord, such as the invite.",
+        help="How long to wait for a step in the browser, such as the invite.",
     ),
     click.option(
         "--owner-dms",

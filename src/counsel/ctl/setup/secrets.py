@@ -50,13 +50,15 @@ def as_key(text: str) -> str:
     key = as_secret(clean_token(text, "Anthropic API key"))
     if key.startswith("sk-ant-admin"):
         raise ConfigError("That is an admin key, which cannot call models. Create an API key.")
-    if key.count(".") == 2 and key.startswith(("M", "N", "O")):
+    if key.startswith(("xoxb-", "xapp-")) or (key.count(".") == 2 and key.startswith(("M", "N", "O"))):
         raise ConfigError("That looks like a bot token. An Anthropic API key starts with sk-ant-.")
     return key
 
 
 def as_bot_token(text: str) -> str:
     """What is plainly something else is not sent to Discord."""
+    if "xoxb-" in text or "xapp-" in text:
+        raise ConfigError("That is a token of Slack. For a new team on Slack, add --platform slack.")
     token = clean_token(text, "Bot token")
     if token.startswith("sk-ant-"):
         raise ConfigError("That is an Anthropic key. The bot token is on the application's Bot page.")
