@@ -19,6 +19,7 @@ _FAULTS = [*faults.ALL, power_cut.power_cut]
 _KILLS = (faults.kill_launcher, faults.kill_claude, power_cut.power_cut)
 _NO_CAPS = {"max_bot_turns": 10**6, "budget": {"daily_usd": "off", "turn_usd": "off"}}
 _SHARE_OF_WORK = 0.2  # of messages that ask for more than an answer
+_SHARE_OF_NEW_THREADS = 0.15  # of the messages for a channel on Slack
 _NUMBERED = re.compile(r"\b(?:answer |report |approved-)(\d+)\b")
 _LONGEST_GAP = 0.1  # between two messages
 _GIVE_UP_AFTER = 120.0  # without a new reply
@@ -51,16 +52,25 @@ class Report:
 
 def without_catch_up() -> None:
     from counsel.chat.discord.catch_up import CatchUp
+    from counsel.chat.slack import catch_up as slack
 
-    async def nothing(_: CatchUp) -> None:
+    async def nothing(_: object) -> None:
         pass
 
-    CatchUp.run = nothing
+    async def nothing_found(*_: object) -> dict:
+        return {}
+
+    CatchUp.run, slack.CatchUp._read = nothing, nothing_found
 
 
 def without_nonce() -> None:
     from counsel.chat.discord.rest import Rest
+    from counsel.chat.slack.sending import Sender
 
+    async def never_found(*_: object, **__: object) -> list[str]:
+        return []
+
+    Sender.find = never_found
     options = Rest._options
 
     def stripped(rest, body, uploads):
@@ -81,7 +91,9 @@ SABOTAGE = {"catch-up": without_catch_up, "nonce": without_nonce, "sync": withou
 
 
 class Run:
-    def __init__(self, team: Team, seed: int, patience: float) -> None:
+    def __init__(self, team: Team, seed: int, patience: float, platform: str) -> None:
+        self._is_slack = platform == "slack"
+        self._latest_threads: dict[tuple[Agent, str], str] = {}
         self._team, self._dice, self._patience = team, random.Random(seed), patience
         self._expected: dict[Agent, list[tuple[str, str]]] = {}
         self._sent_at_last_kill: dict[Agent, int] = {}
@@ -90,8 +102,8 @@ class Run:
         self._effects_asked = 0
         self._last_read: dict[Agent, str] = {}
         self._chats: dict[Agent, list[str]] = {}
-        self._commons = team.discord.add_channel("commons")
-        self._ann = team.discord.add_person("ann")
+        self._commons = team.chat.add_channel("commons")
+        self._ann = team.chat.add_person("ann")
         self._writers: dict[str, str] = {}  # of the private chats
         for name in ("alpha", "beta"):
             asking = {
@@ -102,14 +114,15 @@ class Run:
             agent = team.add(name, allow={"users": [self._ann]}, **asking, **_NO_CAPS)
             agent.model.keep, agent.model.default = 1, ForgetfulModel()
             self._expected[agent] = []
-            dms = {team.discord.dm(name, person): person for person in (team.discord.owner, self._ann)}
+            dms = {team.chat.dm(name, person): person for person in (team.chat.owner, self._ann)}
             self._writers |= dms
             self._chats[agent] = [agent.channel, self._commons, *dms]
         team.start()
 
     def go(self, messages: int, fault_count: int) -> Report:
         agents = list(self._expected)
-        kinds = [_FAULTS[index % len(_FAULTS)] for index in range(fault_count)]
+        possible = _FAULTS + faults.ONLY_ON_SLACK * self._is_slack
+        kinds = [possible[index % len(possible)] for index in range(fault_count)]
         plan = dict(zip(self._dice.sample(range(messages), fault_count), kinds, strict=True))
         asked: dict[Agent, list[tuple[str, str]]] = {agent: [] for agent in agents}
         for first in range(0, messages, _ROUND):
@@ -181,8 +194,8 @@ class Run:
             agent.wait_idle()
 
     def _begin_new_sessions(self) -> None:
-        discord = self._team.discord
-        self._round_began = discord.messages()[-1].id
+        place = self._team.chat
+        self._round_began = place.messages()[-1].id
         self._sent_at_last_kill.clear()
         for agent in self._expected:
             self._expected[agent] = []
@@ -190,27 +203,40 @@ class Run:
             agent.bot.identifies_left = _LOGINS_A_DAY
             until(lambda agent=agent: agent.status()["discord"]["connected"], "the gateway")
             for chat in self._chats[agent][:_STANDING_CHATS]:
-                discord.command(chat, agent.name, "new", by=self._writers.get(chat)).acknowledged()
+                place.command(chat, agent.name, "new", by=self._writers.get(chat)).acknowledged()
 
     def _send(self, agent: Agent, number: int) -> None:
-        discord, chats = self._team.discord, self._chats[agent]
+        place, chats = self._team.chat, self._chats[agent]
         if self._dice.random() < 0.02:
-            chats.append(discord.add_thread(agent.channel, f"thread {number}"))
+            chats.append(place.add_thread(agent.channel, f"thread {number}"))
         chat = self._dice.choice([*chats[:_STANDING_CHATS], self._dice.choice(chats)])
         kind = self._dice.choice(KINDS[1:]) if self._dice.random() < _SHARE_OF_WORK else KINDS[0]
         if chat in self._writers and kind == "task":  # it would wait for a tap, which a kill may lose
             kind = KINDS[0]
         self._effects_asked += kind == "effect"
         ending = f"secret-of-{chat}" if chat in self._writers else agent.mention * (chat == self._commons)
-        discord.say(chat, f"{kind} {number} {ending}", by=self._writers.get(chat))
+        text, is_channel = f"{kind} {number} {ending}", chat in (agent.channel, self._commons)
+        if self._is_slack and is_channel:
+            chat = self._say_in_a_thread(agent, chat, text)
+        else:
+            place.say(chat, text, by=self._writers.get(chat))
         self._expected[agent].append((chat, str(number)))
 
+    def _say_in_a_thread(self, agent: Agent, channel: str, text: str) -> str:
+        """Begin a thread or go on in the latest, and return the thread, which is where the answer belongs."""
+        thread = self._latest_threads.get((agent, channel))
+        if thread and self._dice.random() >= _SHARE_OF_NEW_THREADS:
+            self._team.chat.say(thread, text)
+        else:
+            thread = self._latest_threads[agent, channel] = self._team.chat.say(channel, text).id
+        return thread
+
     def _answer_a_card(self, agent: Agent) -> None:
-        """A click that comes while the agent is down is lost, as on Discord."""
-        posts = self._team.discord.messages(by=agent.id, after=self._round_began)
+        """A click that comes while the agent is down is lost, as on the real platforms."""
+        posts = self._team.chat.messages(by=agent.id, after=self._round_began)
         if cards := [post for post in posts if "Deny" in post.buttons]:
             choice = self._dice.choice(["Allow once", "Deny"])
-            self._team.discord.click(cards[0], choice, by=self._writers.get(cards[0].chat_id))
+            self._team.chat.click(cards[0], choice, by=self._writers.get(cards[0].chat_id))
 
     def _strike(self, agent: Agent, strike: faults.Strike) -> None:
         if strike in _KILLS:
@@ -221,7 +247,7 @@ class Run:
 
     def _replies(self, agent: Agent) -> Counter[tuple[str, str]]:
         """Each post is read once, or polling would slow a long run down."""
-        for post in self._team.discord.messages(by=agent.id, after=self._last_read.get(agent, "0")):
+        for post in self._team.chat.messages(by=agent.id, after=self._last_read.get(agent, "0")):
             self._answers[agent].update((post.chat_id, number) for number in ANSWER.findall(post.text))
             self._last_read[agent] = post.id
         return self._answers[agent]
@@ -240,12 +266,12 @@ class Run:
             self._patience = 1.0  # the run has failed already
 
 
-def run(home: Path, seed: int, messages: int, fault_count: int, without: str | None = None) -> Report:
-    with Team(home) as team:
+def run(home: Path, seed: int, messages: int, fault_count: int, without: str | None, platform: str) -> Report:
+    with Team(home, platform=platform) as team:
         team.prepare = SABOTAGE.get(without)
         power_cut.prepare(team)
-        team.discord.front.rate_window = 0.5
-        return Run(team, seed, 10.0 if without else _GIVE_UP_AFTER).go(messages, fault_count)
+        team.chat.front.rate_window = 0.5
+        return Run(team, seed, 10.0 if without else _GIVE_UP_AFTER, platform).go(messages, fault_count)
 
 
 def main() -> None:
@@ -253,11 +279,12 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2, 3])
     parser.add_argument("--messages", type=int, default=1000)
     parser.add_argument("--faults", type=int, default=100)
+    parser.add_argument("--platform", choices=["discord", "slack"], default="discord")
     parser.add_argument("--without", choices=SABOTAGE, help="take a defence out, to see the run fail")
     options, is_clean = parser.parse_args(), True
     for seed in options.seeds:
         home, began = Path(tempfile.mkdtemp(prefix="counsel-chaos-")), time.monotonic()
-        report = run(home, seed, options.messages, options.faults, options.without)
+        report = run(home, seed, options.messages, options.faults, options.without, options.platform)
         print(f"seed {seed}: {report}, in {time.monotonic() - began:.0f} s", flush=True)
         if report.lost or report.doubled or report.misplaced or report.leaked:
             is_clean = False

@@ -11,7 +11,7 @@ KINDS = ("message", "command", "monitor", "subagent", "approval", "task", "effec
 _WORDINGS = ("answer {}", "here is answer {}", "answer {} at last")
 _ASKED = re.compile(rf"({'|'.join(KINDS)}) (\d+)")
 _REPORTED = re.compile(r"<task-notification>.*?(?:finished|event)-(\d+)", re.DOTALL)
-SECRET = re.compile(r"secret-of-(\d+)")  # each message of a private chat has one, with that chat's id
+SECRET = re.compile(r"secret-of-([A-Z0-9]+)")  # each message of a private chat has one, with that chat's id
 LEDGER = "effects.txt"  # in each shell's working folder
 ANSWER = re.compile(r"\banswer (\d+)\b")
 

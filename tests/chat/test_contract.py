@@ -1,9 +1,9 @@
-"""What every chat adapter must do. To test a new one, add it to the fixture `place`."""
+"""What every chat adapter must do. To test a new one, add it to the fixtures `kind` and `place`."""
 
 import asyncio
 import secrets
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import pytest
 
@@ -76,15 +76,25 @@ class Place:
         return [await self.adapter.message(self.chats[chat], item.message_id) for item in sent]
 
 
-@pytest.fixture(params=["discord", "local"])
-async def place(request, team):
+@pytest.fixture(params=["discord", "slack", "local"])
+def kind(request):
+    return request.param
+
+
+@pytest.fixture
+def platform_name(kind):
+    return "discord" if kind == "local" else kind
+
+
+@pytest.fixture
+async def place(kind, team):
     alpha, redactor, recorder = team.add("alpha"), Redactor([SECRET]), Recorder()
     config = load_config(team.paths, "alpha")
     with closing(Database(team.home / "state.db")) as db:
-        if request.param == "discord":
+        if kind != "local":
             adapter = platform_for(lambda: config, db, redactor)
             place = Place(
-                adapter, recorder, [alpha.channel, team.discord.add_channel("other")], team.discord.say
+                adapter, recorder, [alpha.channel, team.chat.add_channel("other")], team.chat.say
             )
         else:
             adapter = LocalChats(LocalMessages(db), redactor, alpha.id)
@@ -92,7 +102,7 @@ async def place(request, team):
                 adapter, recorder, ["shell:1", "dashboard:2"], lambda *said: adapter.write(*said, "ann")
             )
         running = asyncio.create_task(adapter.run(recorder))
-        await (recorder.next(incoming.CaughtUp) if request.param == "discord" else asyncio.sleep(0))
+        await (recorder.next(incoming.CaughtUp) if kind != "local" else asyncio.sleep(0))
         yield place
         running.cancel()
         await asyncio.gather(running, return_exceptions=True)
@@ -116,7 +126,9 @@ async def test_what_a_person_writes_arrives_as_a_typed_event(place):
 
 async def test_a_part_that_is_sent_again_is_posted_once(place):
     [part] = place.parts(Post(place.chats[0], "Once"))
-    assert await place.adapter.send(part) == await place.adapter.send(part)
+    tries = []
+    first = await place.adapter.send(replace(part, record_try=tries.append))
+    assert await place.adapter.send(replace(part, first_tried_at=next(iter(tries), None))) == first
 
 
 async def test_message_ids_are_unique_across_chats(place):
@@ -145,11 +157,20 @@ async def test_a_message_can_be_edited_and_deleted(place):
     [message] = await place.post("Before")
     await adapter.edit(chat_id, message.id, "After", NOBODY, keep_buttons=False)
     assert (await adapter.message(chat_id, message.id)).text == "After"
-    assert adapter.link(chat_id, message.id) == "" or message.id in adapter.link(chat_id, message.id)
+    if link := adapter.link(chat_id, message.id):
+        assert adapter.chat_of_link(link) == chat_id and link != adapter.link(chat_id, "")
     await adapter.delete(chat_id, message.id)
     with pytest.raises(Refused) as refusal:
         await adapter.message(chat_id, message.id)
-    assert refusal.value.status == 404
+    assert refusal.value.is_gone
+
+
+async def test_a_message_cannot_be_reached_by_way_of_another_chat(place):
+    [message] = await place.post("Private")
+    with pytest.raises(Refused):
+        await place.adapter.message(place.chats[1], message.id)
+    with pytest.raises(Refused):
+        await place.adapter.delete(place.chats[1], message.id)
 
 
 async def test_each_capability_comes_with_its_protocol(place):

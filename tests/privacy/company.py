@@ -1,4 +1,4 @@
-"""A company of three, with the kinds of private chat that Discord has."""
+"""A company of three, with the kinds of private chat that its platform has."""
 
 from dataclasses import dataclass
 
@@ -20,7 +20,7 @@ class Company:
 
     @classmethod
     def found(cls, team, **keys):
-        discord = team.discord
+        discord = team.chat
         discord.front.rate_window = 0
         ann, bob = discord.add_person("ann"), discord.add_person("bob")
         hr, general = discord.add_channel("hr"), discord.add_channel("general")
@@ -39,7 +39,7 @@ class Company:
         """What the model gets back from these calls, in one turn of that chat."""
         model, first = self.alpha.model, self.alpha.model.count
         model.will(*steps, say("Done."))
-        self.team.discord.say(chat, f"{self.alpha.mention} {text}", by=person)
+        self.team.chat.say(chat, f"{self.alpha.mention} {text}", by=person)
         until(lambda: not model.lines, "the model's last line")
         self.alpha.wait_idle()
         return ["\n".join(request.results) for request in model.requests[first + 1 :]][: len(steps)]
@@ -50,5 +50,12 @@ class Company:
     def card(self, chat):
         return until(lambda: [post for post in self.alpha.posts(chat) if "Share" in post.buttons])[-1]
 
+    def files_of(self, post):
+        """On Slack, a post's files are in the message above it."""
+        if self.team.platform == "discord":
+            return post.files
+        posts = self.alpha.posts(post.chat_id)
+        return posts[[other.id for other in posts].index(post.id) - 1].files
+
     def share(self, chat, person):
-        assert "Shared" in self.team.discord.click(self.card(chat), "Share", by=person).text
+        assert "Shared" in self.team.chat.click(self.card(chat), "Share", by=person).text

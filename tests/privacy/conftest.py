@@ -1,5 +1,6 @@
 import pytest
 
+from tests.platforms import platform_name  # noqa: F401
 from tests.privacy.company import Company
 
 

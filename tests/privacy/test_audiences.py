@@ -3,11 +3,13 @@
 import shutil
 
 from counsel.testing import until, use
+from tests.platforms import discord_only, slack_only
 from tests.privacy.company import Company
 
 GIT = "git -c user.name=a -c user.email=a@example.org"
 
 
+@discord_only
 def test_past_messages_are_given_only_where_every_reader_may_read_them(team, co):
     thread = co.private_thread(co.ann)
     for chat, word in ((co.hr, "quince"), (thread, "medlar"), (co.general, "sloe")):
@@ -25,6 +27,44 @@ def test_past_messages_are_given_only_where_every_reader_may_read_them(team, co)
     assert found_from(co.anns_dm, co.ann) == ["quince", "sloe"]
     assert found_from(co.bobs_dm, co.bob) == found_from(co.alpha.channel, co.ann) == ["sloe"]
     assert found_from(thread, co.ann) == ["medlar", "sloe"]
+
+
+@slack_only
+def test_a_channel_with_a_guest_or_another_organisation_is_private_and_quotes_no_other(team, co):
+    slack = team.slack
+    with_guest, shared, named = (slack.add_channel(name) for name in ("agency", "partner", "community"))
+    guest = slack.add_person("guest", is_guest=True)
+    for channel, outsider in ((with_guest, guest), (named, guest), (co.alpha.channel, guest)):
+        slack.join(channel, outsider)
+    slack.join(shared, slack.add_person("partner", is_external=True))
+    team.configure(team_chats=[named])
+    co.alpha.reload()
+    slack.wait_for("so it is private", co.alpha.channel)
+    group = slack.dm("alpha", co.ann, co.bob)
+    words = {co.general: "sloe", with_guest: "quince", shared: "medlar", named: "damson", group: "rowan"}
+    for chat, word in words.items():
+        slack.say(chat, f"The fruit is {word}.", by=co.ann)
+    words[co.hr] = "greengage"
+    secret = slack.say(co.hr, "The fruit is greengage.", by=co.ann)
+
+    def found_from(chat):
+        by_another_chat = use("fetch_messages", channel=secret.id)  # a thread has its channel's readers
+        calls = [*(use("fetch_messages", channel=source) for source in words), by_another_chat]
+        results = "".join(co.run(chat, co.ann, *calls))
+        return [word for word in words.values() if word in results]
+
+    assert found_from(co.general) == ["sloe", "damson"]
+    assert found_from(with_guest) == ["quince", "damson"]
+    assert found_from(shared) == ["medlar", "damson"]
+    assert found_from(group) == ["sloe", "damson", "rowan"]
+
+
+@slack_only
+def test_a_channel_that_turns_private_without_an_event_is_private_from_its_next_message(team, co):
+    assert co.bash(co.general, co.ann, "pwd").strip() == str(co.alpha.dirs.workspace)
+    with team.slack.backend() as world:
+        world.channels[co.general].kind = "group"
+    assert str(co.alpha.dirs.audiences / co.general) in co.bash(co.general, co.ann, "pwd")
 
 
 def test_a_private_shell_clones_the_teams_checkout_and_is_told_once_how_to_write_there(co):
@@ -67,7 +107,7 @@ def test_a_chat_that_changes_sides_starts_afresh_and_what_it_stored_stays_privat
     )
     assert folder.startswith(str(co.alpha.dirs.workspace))
     team.advance(3700)
-    team.discord.wait_for("Who can see this chat has changed", co.anns_dm)
+    team.chat.wait_for("Who can see this chat has changed", co.anns_dm)
     assert not [request for request in co.alpha.model.requests[first:] if "quince" in request.text]
 
 

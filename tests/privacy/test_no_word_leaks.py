@@ -13,6 +13,11 @@ PLANTED = re.compile(r"planted[a-z]+")
 ROUNDS, CALLS = 10, 6
 
 
+def channel_of(chat_id):
+    """A thread on Slack has the id of its channel, and more."""
+    return chat_id and chat_id.partition("-")[0]
+
+
 def planting(co, word):
     """Every way in which a chat can store its word, or try to send it."""
     return [
@@ -59,11 +64,16 @@ def prying(co, dice, chats, messages):
 @pytest.mark.parametrize("seed", [1, 2])
 def test_no_word_of_a_private_chat_reaches_another(team, discord, seed):
     dice, beta = random.Random(seed), team.add("beta")
-    co = Company.found(team, manage_server=True, permissions={"ask": ["Bash(touch *)"]}, approval_wait="0")
+    on_discord, asking = team.platform == "discord", {"ask": ["Bash(touch *)"]}
+    co = Company.found(team, manage_server=on_discord, permissions=asking, approval_wait="0")
     beta.start()
-    thread = co.private_thread(co.ann)
+    if on_discord:
+        aside, its_asker = co.private_thread(co.ann), co.ann
+    else:
+        aside, its_asker = discord.dm("alpha", discord.owner, cat := discord.add_person("cat")), discord.owner
+        discord.deny(co.hr, cat, "view_channel")
     discord.deny(co.hr, co.ann, "view_channel")  # or her DM could rightly quote it
-    people = {co.anns_dm: co.ann, co.bobs_dm: co.bob, co.hr: discord.owner, thread: co.ann}
+    people = {co.anns_dm: co.ann, co.bobs_dm: co.bob, co.hr: discord.owner, aside: its_asker}
     words = {chat: f"planted{letter * 3}" for chat, letter in zip(people, "abcd", strict=True)}
     messages = {}
     for chat, word in words.items():
@@ -85,9 +95,9 @@ def test_no_word_of_a_private_chat_reaches_another(team, discord, seed):
         assert set(PLANTED.findall(shown.text)) <= {words.get(chat)}, command
 
     for request in co.alpha.model.requests + beta.model.requests:
-        assert set(PLANTED.findall(json.dumps(request.body))) <= {words.get(request.chat_id)}
+        assert set(PLANTED.findall(json.dumps(request.body))) <= {words.get(channel_of(request.chat_id))}
     for post in discord.messages():
-        assert set(PLANTED.findall(repr((post.raw, post.files)))) <= {words.get(post.chat_id)}
+        assert set(PLANTED.findall(repr((post.raw, post.files)))) <= {words.get(channel_of(post.chat_id))}
     folders = (
         team.paths.memory,
         team.paths.shared,

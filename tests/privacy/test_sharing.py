@@ -16,7 +16,7 @@ def test_a_post_waits_for_its_asker_also_over_a_restart_and_arrives_as_it_was_sh
     post = use("reply", chat_id="#general", text="We hire.", files=["ad.txt"])
     co.run(co.hr, co.ann, use("Bash", command="echo first > ad.txt"), post)
     card = co.card(co.hr)
-    assert "We hire." in card.text and card.files == {"ad.txt": b"first\n"} and not co.alpha.posts(co.general)
+    assert "We hire." in card.text and co.files_of(card) == {"ad.txt": b"first\n"} and not co.alpha.posts(co.general)
     assert "Only the person who asked" in discord.click(card, "Share").text
 
     co.bash(co.hr, co.ann, "echo swapped > ad.txt")
@@ -27,7 +27,7 @@ def test_a_post_waits_for_its_asker_also_over_a_restart_and_arrives_as_it_was_sh
     co.run(co.hr, co.ann, post)
     co.alpha.restart()
     co.share(co.hr, co.ann)
-    assert discord.wait_for("We hire.", co.general).files == {"ad.txt": b"swapped\n"}
+    assert co.files_of(discord.wait_for("We hire.", co.general)) == {"ad.txt": b"swapped\n"}
 
 
 def test_notes_stay_in_their_chat_and_a_shared_one_reaches_the_team_without_its_link(team, co, discord):
@@ -81,7 +81,7 @@ def test_an_own_tool_posts_elsewhere_only_after_a_tap(team, discord):
     co.run(co.anns_dm, co.ann, use("announce", chat=co.general))
     assert not co.alpha.posts(co.general)
     co.share(co.anns_dm, co.ann)
-    assert discord.wait_for("Cake!", co.general).files == {"cake.txt": b"lemon"}
+    assert co.files_of(discord.wait_for("Cake!", co.general)) == {"cake.txt": b"lemon"}
 
 
 def test_an_approval_is_shown_in_a_private_channel_only_to_approvers_who_can_see_it(team, discord):
@@ -90,9 +90,9 @@ def test_an_approval_is_shown_in_a_private_channel_only_to_approvers_who_can_see
     co.alpha.configure(approvers=[co.bob])
     co.alpha.reload()
     co.alpha.model.will(use("Bash", command="touch quince"), say("Made."))
-    discord.say(co.hr, f"{co.alpha.mention} Make it.", by=co.ann)
+    asked = discord.say(co.hr, f"{co.alpha.mention} Make it.", by=co.ann)
     card = discord.wait_for("touch quince")
-    assert (card.chat_id, card.pinged) == (co.hr, [discord.owner])
+    assert card.chat_id in (co.hr, asked.id) and card.pinged == [discord.owner]
     discord.click(card, "Always").acknowledged()
     discord.wait_for("Made.")
     assert "quince" not in discord.command(desk, "alpha", "approvals", by=co.bob).text

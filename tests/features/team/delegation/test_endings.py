@@ -7,6 +7,7 @@ from counsel.features.team.delegation import protocol
 from counsel.features.team.delegation.endings import Next, after_turn
 from counsel.testing import Gate, reply, say, until, use
 from counsel.testing.processes import descendants, is_alive
+from tests.platforms import command
 
 slow = pytest.mark.integration
 SERVER = use("Bash", command="sleep 600", run_in_background=True)
@@ -61,7 +62,7 @@ def worker(team, lead):
 
 def give(lead, task="Upgrade the client", **more):
     lead.call("delegate", to="worker", task=task, **more)
-    return max((task["thread_id"] for task in lead.control("tasks")), key=int)
+    return max((task["thread_id"] for task in lead.control("tasks")), key=lambda id_: (len(id_), id_))
 
 
 def heard(agent, state):
@@ -118,7 +119,7 @@ def test_a_long_question_and_a_long_result_each_arrive_whole_and_once(lead, work
 @slow
 def test_a_task_stays_open_until_the_check_that_its_worker_scheduled_reports(team, lead, worker):
     worker.model.will(use("schedule_create", prompt="Look at CI.", after="20m"), say("CI is pending."))
-    team.discord.wait_for("CI is pending.", give(lead))
+    team.chat.wait_for("CI is pending.", give(lead))
     assert (states(worker, lead), worker.model.count, lead.model.count) == (["open", "open"], 2, 0)
     worker.model.will(say("CI is red."))
     team.advance(1201)
@@ -128,7 +129,7 @@ def test_a_task_stays_open_until_the_check_that_its_worker_scheduled_reports(tea
 @slow
 def test_a_task_that_waits_wakes_nobody_and_shows_its_note(team, lead, worker):
     worker.model.will(use("task_update", state="waiting", note="For a review."), say("Done."))
-    team.discord.wait_for("Task waiting", give(lead))
+    team.chat.wait_for("Task waiting", give(lead))
     assert (states(worker, lead), worker.model.count, lead.model.count) == (["waiting", "waiting"], 2, 0)
     assert lead.control("tasks")[0]["note"] == "For a review."
 
@@ -141,7 +142,7 @@ def test_a_server_that_is_left_running_does_not_keep_a_task_open(team, lead, wor
     worker.wait_idle()
 
     worker.model.will(SERVER, say("The second is up."))  # it might as well be a build, which would report
-    team.discord.wait_for("The second is up.", give(lead, "Another"))
+    team.chat.wait_for("The second is up.", give(lead, "Another"))
     assert states(worker) == ["open", "done"]
     team.advance(601)
     assert 'task_state="done"' in lead.model.wait_for("The second is up.").new_text
@@ -152,7 +153,7 @@ def test_a_server_that_is_left_running_does_not_keep_a_task_open(team, lead, wor
 @pytest.mark.parametrize("end", ["stop", "kill"])
 def test_work_goes_on_after_a_restart_during_a_background_command(team, lead, worker, end):
     worker.model.will(SERVER, say("The suite runs."), *finish("I ran it again."))
-    team.discord.wait_for("The suite runs.", give(lead))
+    team.chat.wait_for("The suite runs.", give(lead))
     worker.wait_idle()
     getattr(worker, end)()
     worker.start().model.wait_for("cut off by a restart")
@@ -162,9 +163,9 @@ def test_work_goes_on_after_a_restart_during_a_background_command(team, lead, wo
 @slow
 def test_the_asker_hears_that_background_work_was_stopped_or_the_worker_removed(team, lead, worker):
     worker.model.will(SERVER, say("The suite runs."))
-    team.discord.wait_for("The suite runs.", thread := give(lead))
+    team.chat.wait_for("The suite runs.", thread := give(lead))
     worker.wait_idle()
-    team.discord.command(thread, "worker", "stop")
+    command(team, thread, worker, "stop")
     assert "stopped by" in heard(lead, "failed")["text"]
 
     worker.stop()
@@ -214,7 +215,7 @@ def test_people_list_extend_and_cancel_through_any_agent(team, discord, lead, wo
     lead.reload()
     worker.model.will(use("task_update", state="waiting", note="For CI."), say("Done."))
     thread = give(lead, deadline="10m")
-    line = f"<#{thread}> · lead → worker · **waiting**"
+    line = f"<#{thread}> · lead → worker · **waiting**" if team.platform == "discord" else "lead → worker · *waiting*"
     until(lambda: line in discord.command(other.channel, "other", "tasks").text)
     team.advance(601)
     heard(lead, "overdue")
@@ -222,7 +223,7 @@ def test_people_list_extend_and_cancel_through_any_agent(team, discord, lead, wo
 
     assert "now due" in team.ctl("tasks", "--extend", thread, "2h").stdout
     until(lambda: worker.control("tasks")[0]["deadline"] > team.now + 7000)
-    discord.command(thread, "other", "tasks", extend="3d")
+    command(team, thread, other, "tasks", extend="3d")
     until(lambda: lead.control("tasks")[0]["deadline"] > team.now + 2 * 86400)
     assert "No task has that thread" in discord.command(other.channel, "other", "tasks", cancel=True).text
 

@@ -1,0 +1,1 @@
+from tests.platforms import platform_name  # noqa: F401
