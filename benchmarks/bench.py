@@ -8,7 +8,7 @@ from pathlib import Path
 from statistics import median
 from typing import NamedTuple
 
-from benchmarks import chart, chats, dashboard, legs, memory, proxy, registry, scale, snapshots
+from benchmarks import chart, chats, dashboard, legs, memory, platforms, proxy, registry, scale, snapshots
 from benchmarks.duel import Duel
 from benchmarks.gauges import percentile
 from counsel.testing import Team
@@ -43,8 +43,11 @@ class Row(NamedTuple):
 
 
 @contextmanager
-def scratch_team() -> Iterator[Team]:
-    with tempfile.TemporaryDirectory(prefix="counsel-bench-") as home, Team(Path(home), forked=False) as team:
+def scratch_team(**keys: str) -> Iterator[Team]:
+    with (
+        tempfile.TemporaryDirectory(prefix="counsel-bench-") as home,
+        Team(Path(home), forked=False, **keys) as team,
+    ):
         yield team
 
 
@@ -93,6 +96,19 @@ def parts_of_a_turn() -> Iterator[Row]:
         yield beside("eight chats at once, beside eight floors", *legs.at_once(team), ratio=1.2)._replace(
             pair=None
         )
+
+
+def slack() -> Iterator[Row]:
+    with scratch_team() as on_discord, scratch_team(platform="slack") as on_slack:
+        found = platforms.measure(on_discord, on_slack)
+    for what, key, scale_by, unit in (
+        ("message to reply, p50", "warm", 1000, "ms"),
+        ("first reply in a new thread, p50", "new", 1000, "ms"),
+        ("asleep: RSS", "rss", 1, "MiB"),
+    ):
+        theirs, ours = (median(samples) * scale_by for samples in found[key])
+        figure = f"{ours:.0f} {unit}; Discord {theirs:.0f} {unit}; {ours / theirs:.2f} ×"
+        yield Row(f"Slack: {what}", figure, "1.1 × Discord", ours <= 1.1 * theirs)
 
 
 def prompt() -> Iterator[Row]:
@@ -216,6 +232,7 @@ PARTS = {
     part.__name__: part
     for part in (
         duel,
+        slack,
         parts_of_a_turn,
         proxied,
         prompt,

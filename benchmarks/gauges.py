@@ -17,13 +17,13 @@ class Stopwatch:
     """Times a message to its echo, inside the local Discord."""
 
     def __init__(self, discord: LocalDiscord) -> None:
-        self._discord = discord
+        self._chat = discord
         self._waiting: dict[str, queue.SimpleQueue[float]] = {}
         with discord.backend() as backend:
             backend.subscribers.insert(0, self._on_event)
 
     def round_trip(self, chat_id: str, text: str) -> float:
-        return self.time(text, lambda: self._discord.say(chat_id, text))
+        return self.time(text, lambda: self._chat.say(chat_id, text))
 
     def time(self, text: str, cause: Callable[[], object]) -> float:
         answered = self._waiting[f"echo: {text}"] = queue.SimpleQueue()

@@ -15,7 +15,7 @@ _NO_CAPS = {"budget": {"daily_usd": "off", "turn_usd": "off"}}
 
 class SlackStopwatch(Stopwatch):
     def __init__(self, team: Team) -> None:
-        self._discord = team.chat
+        self._chat = team.chat
         self._waiting: dict[str, queue.SimpleQueue[float]] = {}
         with team.chat.backend() as world:
             deliver = world.deliver

@@ -93,9 +93,7 @@ async def place(kind, team):
     with closing(Database(team.home / "state.db")) as db:
         if kind != "local":
             adapter = platform_for(lambda: config, db, redactor)
-            place = Place(
-                adapter, recorder, [alpha.channel, team.chat.add_channel("other")], team.chat.say
-            )
+            place = Place(adapter, recorder, [alpha.channel, team.chat.add_channel("other")], team.chat.say)
         else:
             adapter = LocalChats(LocalMessages(db), redactor, alpha.id)
             place = Place(

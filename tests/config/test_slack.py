@@ -27,7 +27,11 @@ def test_what_belongs_to_discord_is_refused_with_the_reason(tmp_path):
         alpha.set_secret("slack-app-token", alpha.bot.token)
         with pytest.raises(ConfigError) as refusal:
             load_config(team.paths, "alpha")
-        for advice in ("builds Discord's channels", "Midjourney's bot is only on Discord", "begins with xapp-"):
+        for advice in (
+            "builds Discord's channels",
+            "Midjourney's bot is only on Discord",
+            "begins with xapp-",
+        ):
             assert advice in str(refusal.value)
         alpha.configure(allow={"users": ["900000000000000102"]})
         with pytest.raises(ConfigError, match="not a Slack id"):

@@ -63,7 +63,7 @@ hostile = st.lists(
 
 @given(hostile, hostile)
 def test_no_text_closes_the_envelope_or_forges_an_attribute(text, name):
-    wrapped = envelope(Wake("1", "2", text, meta={"user": name}))
+    wrapped = envelope(Wake("1", "2", text, meta={"user": name}), "discord")
     assert re.findall(r"<\s*/?\s*(?:channel|counsel)", wrapped, re.IGNORECASE) == ["<channel", "</channel"]
     [parsed] = _envelopes(wrapped)
     assert parsed.keys() == {"source", "chat_id", "user", "text"}
@@ -71,7 +71,7 @@ def test_no_text_closes_the_envelope_or_forges_an_attribute(text, name):
 
 
 def test_pasted_code_stays_as_it_was_written():
-    assert ">if a < b && <div>:<" in envelope(Wake("1", "2", "if a < b && <div>:"))
+    assert ">if a < b && <div>:<" in envelope(Wake("1", "2", "if a < b && <div>:"), "discord")
 
 
 def test_the_longest_secret_is_masked_whole_and_a_tiny_one_not_at_all():

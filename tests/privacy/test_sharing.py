@@ -16,7 +16,11 @@ def test_a_post_waits_for_its_asker_also_over_a_restart_and_arrives_as_it_was_sh
     post = use("reply", chat_id="#general", text="We hire.", files=["ad.txt"])
     co.run(co.hr, co.ann, use("Bash", command="echo first > ad.txt"), post)
     card = co.card(co.hr)
-    assert "We hire." in card.text and co.files_of(card) == {"ad.txt": b"first\n"} and not co.alpha.posts(co.general)
+    assert (
+        "We hire." in card.text
+        and co.files_of(card) == {"ad.txt": b"first\n"}
+        and not co.alpha.posts(co.general)
+    )
     assert "Only the person who asked" in discord.click(card, "Share").text
 
     co.bash(co.hr, co.ann, "echo swapped > ad.txt")

@@ -33,7 +33,7 @@ def note(text: str) -> str:
 
 
 def attributes(wake: Wake, *, redelivered: bool = False) -> dict[str, str]:
-    found = {"source": "discord", "chat_id": wake.chat_id, **wake.meta}
+    found = {"chat_id": wake.chat_id, **wake.meta}
     if not wake.source.is_trusted:
         found["untrusted"] = "true"
     if wake.asker.is_person and wake.asker.id != wake.user_id:
@@ -43,10 +43,11 @@ def attributes(wake: Wake, *, redelivered: bool = False) -> dict[str, str]:
     return {**found, "redelivered": "true"} if redelivered else found
 
 
-def envelope(wake: Wake, *, redelivered: bool = False) -> str:
+def envelope(wake: Wake, platform: str, *, redelivered: bool = False) -> str:
     if wake.source is Source.BACKGROUND:
         return _report(wake)
-    wrapped = tag("channel", whole_text(wake), _brief(attributes(wake, redelivered=redelivered)))
+    facts = {"source": platform, **attributes(wake, redelivered=redelivered)}
+    wrapped = tag("channel", whole_text(wake), _brief(facts))
     return f"{wake.background}\n{wrapped}".lstrip()
 
 

@@ -107,7 +107,8 @@ class Prompts:
             parts.append(note("The API refused your earlier history, so this session is new. Say so."))
         if any(entry.deliveries > 1 for entry in entries):
             parts.append(note(self._what_was_done(turn)))
-        envelopes = (envelope(w, redelivered=e.deliveries > 1) for w, e in zip(wakes, entries, strict=True))
+        platform, pairs = self.config().team.platform, zip(wakes, entries, strict=True)
+        envelopes = (envelope(wake, platform, redelivered=entry.deliveries > 1) for wake, entry in pairs)
         parts.append("\n".join(envelopes))
         return [{"type": "text", "text": part} if isinstance(part, str) else part for part in parts if part]
 

@@ -38,9 +38,13 @@ def test_the_model_pings_no_crowd_and_files_go_both_ways(alpha, slack):
     Image.new("RGB", (8, 8)).save(photo := io.BytesIO(), "PNG")
     (alpha.dirs.workspace / "out.txt").write_text("made")
     text = f"@channel <!here> <@{slack.owner}> https://a.example"
-    alpha.model.will(lambda request: use("reply", chat_id=request.chat_id, text=text, files=["out.txt"]), say(""))
+    alpha.model.will(
+        lambda request: use("reply", chat_id=request.chat_id, text=text, files=["out.txt"]), say("")
+    )
     answer = alpha.ask("Look", files={"photo.png": photo.getvalue()})
-    assert answer.pinged == [slack.owner] and '"image"' in repr(alpha.model.requests[0].body).replace("'", '"')
+    assert answer.pinged == [slack.owner] and '"image"' in repr(alpha.model.requests[0].body).replace(
+        "'", '"'
+    )
     assert [post.files for post in alpha.posts(answer.chat_id)] == [{"out.txt": b"made"}, {}]
     assert {call.body["unfurl_links"] for call in slack.calls("", "chat.postMessage")} == {"false"}
 

@@ -13,6 +13,7 @@ from counsel.core.splitting import fit, split, split_post
 from counsel.core.types import Json, Post, Upload
 
 EVENT_TYPE = "counsel_post"
+LONGEST_KEPT_LINE = 200  # in the metadata of a message whose whole Markdown does not fit there
 _SECTION = 3000
 _LABEL = 75
 _BUTTON_VALUE = 2000

@@ -97,13 +97,15 @@ class Reader:
 
 
 def _exact(facts: Json, shown: str) -> str:
-    """Where Slack had no room for the whole Markdown, its start still gives a notice's mark or a heading."""
-    markdown: str = facts.get("markdown", shown)
+    """Where Slack had no room for the whole Markdown, the metadata has its first line and its footnote."""
     if not facts.get("is_cut"):
-        return markdown
-    if "\n" in markdown:
-        return markdown.partition("\n")[0] + "\n" + shown.partition("\n")[2]
-    return NOTICE_MARK + shown.partition(" ")[2] if markdown.startswith(NOTICE_MARK) else shown
+        return str(facts.get("markdown", shown))
+    (first, *footnotes), lines = facts["markdown"].split("\n"), shown.split("\n")
+    if len(first) < encoding.LONGEST_KEPT_LINE:
+        lines[0] = first
+    elif first.startswith(NOTICE_MARK):
+        lines[0] = NOTICE_MARK + lines[0].partition(" ")[2]
+    return "\n".join([*lines[: len(lines) - len(footnotes)], *footnotes])
 
 
 def _written(payload: Json) -> str:

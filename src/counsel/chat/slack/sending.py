@@ -16,7 +16,6 @@ from counsel.core.quoting import fenced
 from counsel.core.types import Json
 
 _CLOCK_MARGIN = 5.0
-_LONGEST_HEADING = 300
 _NO_FILES = "\n-# (Slack did not take the attached files.)"
 
 
@@ -116,6 +115,15 @@ class Sender:
         except SlackRefused as refusal:
             if refusal.error != "metadata_too_large":
                 raise
-            metadata = encoding.metadata(text[:_LONGEST_HEADING], **facts, is_cut=True)
+            metadata = encoding.metadata(_outline(text), **facts, is_cut=True)
             answer = await self.api.call(method, **arguments, metadata=metadata)
         return str(answer["ts"])
+
+
+def _outline(text: str) -> str:
+    """Keep the lines that launchers read: the first, and a footnote such as the number of a part."""
+    first, *others = text.split("\n")
+    footnotes = [
+        line for line in others[-1:] if line.startswith("-# ") and len(line) < encoding.LONGEST_KEPT_LINE
+    ]
+    return "\n".join([first[: encoding.LONGEST_KEPT_LINE], *footnotes])

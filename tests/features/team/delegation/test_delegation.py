@@ -134,7 +134,9 @@ def test_a_task_is_refused_with_a_next_step_and_a_bot_on_another_host_can_take_o
     discord.say(opening.chat_id, f"✅ Task done, {lead.mention}", by=remote)
     assert outcome(lead, "done")["text"] == "It is 4 metres.\n✅ Task done, @lead"
 
-    discord.deny(lead.channel, lead.id, "create_public_threads" if team.platform == "discord" else "send_messages")
+    discord.deny(
+        lead.channel, lead.id, "create_public_threads" if team.platform == "discord" else "send_messages"
+    )
     with pytest.raises(CounselError, match="No thread could be opened"):
         lead.call("delegate", to="worker", task="x")
     discord.deny(lead.channel, remote, "view_channel")

@@ -215,7 +215,11 @@ def test_people_list_extend_and_cancel_through_any_agent(team, discord, lead, wo
     lead.reload()
     worker.model.will(use("task_update", state="waiting", note="For CI."), say("Done."))
     thread = give(lead, deadline="10m")
-    line = f"<#{thread}> · lead → worker · **waiting**" if team.platform == "discord" else "lead → worker · *waiting*"
+    line = (
+        f"<#{thread}> · lead → worker · **waiting**"
+        if team.platform == "discord"
+        else "lead → worker · *waiting*"
+    )
     until(lambda: line in discord.command(other.channel, "other", "tasks").text)
     team.advance(601)
     heard(lead, "overdue")

@@ -49,7 +49,7 @@ class Terminal:
         self._latest = turn
         wake = runtime.prompts.present(entry.wake)
         meta = attributes(wake, redelivered=entry.deliveries > 0)
-        del meta["source"]  # Claude Code puts the server's name there
+        meta.pop("source", None)  # Claude Code puts the server's name there
         content = f"{wake.background}\n{escape(whole_text(wake))}".lstrip()
         self._items.put_nowait({"kind": "message", "content": content, "meta": meta})
 
