@@ -73,6 +73,13 @@ def test_a_goal_whose_check_never_passes_stops_within_its_budget(at_noon, discor
     assert 0.05 < alpha.status()["spend"]["today_usd"] <= 0.1 == goal(alpha, "never")["budget_usd"]
 
 
+def test_the_step_that_uses_the_budget_up_can_still_meet_the_goal(alpha):
+    alpha.model.default = use("Bash", command="touch done")
+    alpha.call("goal_set", key="last", prompt="Try", check="test -e done", usd=0.001)
+    reaches(alpha, "last", "met")
+    assert alpha.model.count == 1
+
+
 def test_three_rounds_without_a_change_are_stuck_and_a_stop_is_not_followed_by_a_round(discord, alpha):
     alpha.model.default = each_round("true", "touch new", "true")
     alpha.call("goal_set", key="idle", prompt="Try", check='echo "1 failed in 0.${RANDOM}s"; false')
@@ -212,3 +219,26 @@ def test_only_a_plain_met_counts_and_timings_are_no_change():
     assert not any(judge.result_of(text).is_met for text in ("NOT MET", "", "Met only in part", "Metal"))
     assert is_same_output("12:00:01 2 failed in 0.31s", "12:07:45 2 failed in 1.02s")
     assert not is_same_output("2 failed in 0.31s", "1 failed in 0.31s")
+
+
+def test_a_goal_ends_when_its_asker_loses_access_and_is_gone_once_they_are_erased(team, discord):
+    ana = discord.add_person("ana")
+    alpha = team.add("alpha", allow={"users": [ana]}).start()
+    alpha.model.will(gate := Gate())
+    discord.command(alpha.channel, "alpha", "goals", by=ana, key="hers", prompt="Find quince", check="false")
+    gate.wait()
+    assert goal(alpha, "hers")["asker_id"] == ana
+
+    alpha.configure(allow={"users": []})
+    alpha.reload()
+    assert "lost access" in reaches(alpha, "hers", "cancelled")["note"]
+    discord.wait_for("the goal hers")
+    gate.open()
+    alpha.wait_idle()
+    assert alpha.model.count == 1
+
+    alpha.stop()
+    erased = team.ctl("erase", "--person", ana, "--yes")
+    assert erased.returncode == 0, erased.stderr
+    assert b"quince" not in alpha.dirs.database.read_bytes()
+    assert alpha.start().control("goals") == []

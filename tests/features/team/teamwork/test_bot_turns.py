@@ -1,8 +1,10 @@
 import json
+from contextlib import closing
 
 import pytest
 
 from counsel.features.team.teamwork.bot_turns import RESULTS_PER_TURN, Count
+from counsel.store.database import Database
 from counsel.testing import say, until, use
 
 
@@ -45,3 +47,16 @@ def test_finished_tasks_pass_the_cap_on_both_sides_and_a_circle_of_tasks_is_held
     lead.call("delegate", to="worker", task="Round and round")
     discord.wait_for("holding their messages")
     assert len(lead.status()["tasks"]) <= 6
+
+
+def test_the_one_count_of_an_earlier_version_still_holds_its_chat(team, discord):
+    bot = discord.add_person("other", is_bot=True)
+    alpha = team.add("alpha", allow={"bots": [bot]}).start()
+    alpha.stop()
+    with closing(Database(alpha.dirs.database)) as db:
+        db.execute("DROP TABLE bot_turns")
+        db.execute("DELETE FROM versions WHERE owner = 'teamwork'")
+        db.put("bot_turns", {"turns": 12, "round": 3, "chat_id": alpha.channel})
+    alpha.start().hear(f"{alpha.mention} once more", by=bot)
+    assert discord.wait_for("holding their messages").buttons == {"Continue": "bot-turns:3"}
+    assert alpha.status()["bot_turns"] == 12

@@ -1,9 +1,11 @@
 """A goal's changes of state, and what people are told of them."""
 
+import secrets
 from dataclasses import replace
 
 from counsel.control.goals import GoalState
 from counsel.core import clock, markup
+from counsel.core.askers import Asker
 from counsel.core.audiences import may_read
 from counsel.core.components import NOBODY, Button, Pings, Row, rows
 from counsel.core.costs import dollars
@@ -20,6 +22,12 @@ from counsel.runtime.thread_opener import Opening
 from counsel.runtime.turn import Turn
 
 TIMER = BUTTON = PURPOSE = "goal"
+_QUOTES = "goal-terms"
+
+
+def quoting(asker: Asker) -> str:
+    """A new key for a post that shows this asker's words, by which it is found when they are erased."""
+    return f"{_QUOTES}:{asker.id}:{secrets.token_hex(8)}"
 
 
 class Lifecycle:
@@ -67,6 +75,11 @@ class Lifecycle:
                 self.tell_asker(goal, text, _buttons(goal))
             if state != "met":
                 self._activity.call_off(goal, f"its goal is {state}")
+        self._runtime.poke()
+
+    def cut_off(self, goal: Goal, why: str) -> None:
+        """Have the goal's timer end it, since a turn must not be stopped again from inside its own stop."""
+        self.look_at(self._goals.change(goal, cut_off=goal.cut_off or why, revision=goal.revision + 1))
 
     def relapse(self, goal: Goal) -> Goal:
         """The check of a goal that is kept has failed."""
@@ -127,6 +140,7 @@ class Lifecycle:
                 event.ended.append("a private chat's goal" if is_private else f"the goal {goal.key}")
 
     def person_erased(self, event: PersonErased) -> None:
+        self._runtime.db.execute("DELETE FROM posts WHERE key GLOB ?", f"{_QUOTES}:{event.person_id}:*")
         for goal in self._goals.all():
             if goal.asker.id == event.person_id:
                 if goal.can_cancel:
@@ -135,7 +149,7 @@ class Lifecycle:
             elif goal.proposal and goal.proposal["by_id"] == event.person_id:
                 self._goals.change(goal, proposal=None)
 
-    def tell_asker(self, goal: Goal, text: str, components: tuple[Row, ...]) -> None:
+    def tell_asker(self, goal: Goal, text: str, components: tuple[Row, ...], key: str | None = None) -> None:
         """The owners stand in for an asker who is no person."""
         runtime = self._runtime
         people = [goal.asker.id] if goal.asker.is_person else list(runtime.config.team.owners)
@@ -143,7 +157,9 @@ class Lifecycle:
         chat = runtime.audiences.chat(goal.chat_id)
         would_add_them = not goal.asker.is_person and chat is not None and chat.is_private_thread
         pings = NOBODY if would_add_them else Pings(people)
-        runtime.delivery.notice(goal.chat_id, f"{mentions} {text}", components=components, pings=pings)
+        runtime.delivery.notice(
+            goal.chat_id, f"{mentions} {text}", components=components, pings=pings, key=key
+        )
 
     def _settle_in(self, data: Json, chat_id: str, *, has_thread: bool) -> None:
         runtime = self._runtime
@@ -158,7 +174,9 @@ class Lifecycle:
     def _announce(self, goal: Goal, heading: str) -> None:
         text = f"{heading}\n{terms.shown(replace(goal.terms, usd=goal.limit_usd))}"
         cancel = rows(Button("Cancel", f"{BUTTON}:cancel:{goal.id}"))
-        self._runtime.delivery.notice(goal.chat_id, text, components=cancel, silent=True, pings=NOBODY)
+        self._runtime.delivery.notice(
+            goal.chat_id, text, components=cancel, silent=True, pings=NOBODY, key=quoting(goal.asker)
+        )
 
     def _restart(self, goal: Goal) -> None:
         self.look_at(self._goals.change(self._set_state(goal, "working", ""), has_news=True))

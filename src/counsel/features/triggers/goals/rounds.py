@@ -1,5 +1,7 @@
 """Takes a goal from one round to the next. Each goal has one durable timer, which calls `advance`."""
 
+from contextlib import suppress
+
 from counsel.core import clock
 from counsel.core.audiences import may_read
 from counsel.core.durations import format_duration
@@ -10,7 +12,7 @@ from counsel.features.triggers.goals.activity import Activity
 from counsel.features.triggers.goals.checking import Result
 from counsel.features.triggers.goals.lifecycle import TIMER, Lifecycle
 from counsel.features.triggers.goals.setting import CHECK
-from counsel.features.triggers.goals.spending import why_spent
+from counsel.features.triggers.goals.spending import OUT_OF_BUDGET, why_spent
 from counsel.features.triggers.goals.store import Goal, Goals
 from counsel.features.triggers.schedules import conditions
 from counsel.runtime.order import HoldKind
@@ -35,7 +37,9 @@ class Rounds:
         if goal is None or not (goal.is_live and goal.chat_id) or (goal := self._with_its_chat(goal)) is None:
             return
         probe = wakes.probe(goal, self._activity.session(goal))
-        if goal.cut_off:
+        if goal.cut_off == OUT_OF_BUDGET:
+            await self._check_a_last_time(goal)
+        elif goal.cut_off:
             self._lifecycle.end(goal, "stuck", goal.cut_off)
         elif hold := self._runtime.wakes.admit(probe, but=_BUSY_ELSEWHERE):
             self._wait(goal, f"it is held: {hold.reason}")
@@ -84,6 +88,19 @@ class Rounds:
         if current := self._unchanged(goal):
             has_new_output = not checking.is_same_output(result.output, goal.output)
             self._take(current, result, files, is_progress=has_new_files or has_new_output)
+
+    async def _check_a_last_time(self, goal: Goal) -> None:
+        """The step that used the budget up may have met the goal."""
+        runtime, command, result = self._runtime, goal.terms.check, None
+        asker = runtime.people.current(goal.asker)
+        if command and not conditions.obstacle(runtime, command, asker, CHECK, is_approved=goal.is_approved):
+            with suppress(CounselError):
+                result = await checking.run_check(runtime, self._activity.session(goal), command)
+        if (current := self._goals.get(goal.id)) and current.cut_off == OUT_OF_BUDGET:
+            if result and result.is_met:
+                self._take(current, result, "", is_progress=True)
+            else:
+                self._lifecycle.end(current, "spent", why_spent(current))
 
     async def _advance_by_judge(self, goal: Goal) -> None:
         runtime, running = self._runtime, self._goals.open_round(goal)

@@ -10,7 +10,7 @@ from counsel.core.components import Button, rows
 from counsel.core.errors import CounselError
 from counsel.features.triggers.goals import terms
 from counsel.features.triggers.goals.activity import is_goal_work
-from counsel.features.triggers.goals.lifecycle import Lifecycle
+from counsel.features.triggers.goals.lifecycle import Lifecycle, quoting
 from counsel.features.triggers.goals.store import Goal, Goals
 from counsel.features.triggers.goals.terms import DEFAULT_USD, Terms
 from counsel.features.triggers.schedules import conditions
@@ -138,6 +138,7 @@ class Setting:
                     self._goals.change(goal, proposal=proposal),
                     f"May I change the goal `{goal.key}` to this?\n{shown}",
                     rows(Button("Change it", f"{button}:yes", "primary"), Button("Leave it", f"{button}:no")),
+                    quoting(by),
                 )
         return f"Nothing has changed yet: {goal.asker.name} has a card to agree to it. {where(goal)}"
 

@@ -19,6 +19,7 @@ from counsel.runtime.signals import EntryChanged, Spent, TurnStep
 from counsel.runtime.timers import wait_for_event
 from counsel.store.inbox import State
 
+OUT_OF_BUDGET = "its budget is spent"
 _LOOK_AGAIN_SECONDS = 1.0
 
 
@@ -49,11 +50,13 @@ class Spending:
         if isinstance(event, claude.ToolFinished) and turn.open_tools.keys() <= {event.id}:
             goal = self._activity.paying_for(turn.conversation, turn)
             if goal and not goal.can_afford():
-                self._lifecycle.end(goal, "spent", why_spent(goal))
+                self._stop(goal)
 
     def hold(self, wake: Wake) -> Hold | None:
         """Otherwise a task's result, a review or a schedule would carry the work on past the budget."""
         goal = self._activity.goal_of(wake.conversation) if is_goal_work(wake) else None
+        if goal and goal.cut_off:
+            return Hold("its goal is being ended")
         if goal is None or goal.state != "spent":
             return None
         notice = "More has come for this goal. It waits until the goal is continued or cancelled."
@@ -70,7 +73,7 @@ class Spending:
         """Requests run side by side only while the budget has room for all of them."""
         while (goal := self._payer(conversation)) and not self._has_room(goal):
             if not self._in_flight[goal.id]:
-                self._lifecycle.end(goal, "spent", why_spent(goal))
+                self._stop(goal)
                 raise RequestRefused("Counsel refused this request, because its goal has spent its budget.")
             self._one_ended.clear()
             await wait_for_event(self._one_ended, _LOOK_AGAIN_SECONDS)
@@ -92,6 +95,11 @@ class Spending:
         self._one_ended.set()
         if (goal := self._goals.get(goal_id)) and usd > goal.dearest_usd:
             self._goals.change(goal, dearest_usd=usd)
+
+    def _stop(self, goal: Goal) -> None:
+        with self._runtime.db.transaction():
+            self._lifecycle.cut_off(goal, OUT_OF_BUDGET)
+            self._activity.call_off(goal, "its goal has spent its budget")
 
     def _has_room(self, goal: Goal) -> bool:
         return goal.can_afford(self._in_flight[goal.id] + 1)

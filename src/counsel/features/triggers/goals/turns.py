@@ -55,7 +55,7 @@ class Turns:
             return
         is_for_the_goal = any(map(is_goal_work, turn.wakes))
         if event.outcome is Outcome.STOPPED and is_for_the_goal and not self._activity.queued(goal):
-            self._cut_off(goal, "its work was stopped")
+            self._lifecycle.cut_off(goal, "its work was stopped")
             return
         if goal.worked_at is not None and is_for_the_goal:
             goal = self._goals.change(goal, worked_at=clock.now())
@@ -67,18 +67,12 @@ class Turns:
         if entry.wake.source is Source.GOAL and entry.state in (State.DROPPED, State.FAILED):
             goal = self._goals.get(entry.wake.key.split(":")[1])
             if goal and goal.state == "working":
-                self._cut_off(goal, f"its round was cut off ({entry.reason})")
+                self._lifecycle.cut_off(goal, f"its round was cut off ({entry.reason})")
 
     def work_stopped(self, event: WorkStopped) -> None:
         for goal in self._goals.all():
             if goal.state == "working" and goal.has_thread and goal.chat_id in event.chat_ids:
-                self._cut_off(goal, f"its work was cut off ({event.reason})")
-
-    def _cut_off(self, goal: Goal, why: str) -> None:
-        """Its timer ends the goal, since a turn must not be stopped again from inside its own stop."""
-        self._lifecycle.look_at(
-            self._goals.change(goal, cut_off=goal.cut_off or why, revision=goal.revision + 1)
-        )
+                self._lifecycle.cut_off(goal, f"its work was cut off ({event.reason})")
 
     def _working_goal(self, turn: Turn) -> Goal | None:
         goal = self._goals.served_by(turn.session)
