@@ -82,7 +82,9 @@ class Responder:
         return Decision(allow=False, message="This needs an approval that nobody can give here.")
 
     async def _hook(self, event: str, data: Json) -> Json:
-        if event == REPORT_HOOK and not data.get("agent_id") and is_report(data.get("prompt", "")):
+        if event == REPORT_HOOK:
+            if data.get("agent_id") or not is_report(data.get("prompt", "")):
+                return {}
             self.stream_handler.process.background.take_report(data["prompt"])
             return {"decision": "block", "reason": "Counsel hands this over in a turn of its chat."}
         if event == "PreToolUse" and data.get("agent_id") and data["tool_name"].startswith(MCP_PREFIX):

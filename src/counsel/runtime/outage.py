@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
@@ -31,6 +32,7 @@ class Outage:
 
     def __post_init__(self) -> None:
         self._current: Json | None = self.db.get("outage")
+        self._counted_at = 0.0
 
     @property
     def suspect(self) -> int | None:
@@ -44,20 +46,30 @@ class Outage:
     def problem(self) -> str | None:
         return f"Claude is failing: {self._current['kind'].replace('_', ' ')}" if self._current else None
 
-    def record(self, fault: Fault, chat_id: str | None, suspect: int | None = None) -> None:
+    def record(self, fault: Fault, chat_id: str | None, began: float, suspect: int | None = None) -> None:
+        """`began` is when the failed turn started, by the monotonic clock.
+
+        Turns that ran side by side count as one try, or one fault in six chats would cause a wait of minutes.
+        """
         now, fault = clock.now(), replace(fault, detail=self.redactor.mask(fault.detail))
         if self.works_around(fault, chat_id):
             return
         earlier = self._ongoing() or {"began": now, "failures": 0}
-        failures = earlier["failures"] + 1
+        is_new_try = began > self._counted_at
+        failures = max(1, earlier["failures"] + is_new_try)
+        if is_new_try:
+            self._counted_at = time.monotonic()
+        until, is_stated = faults.retry_at(fault, failures, now), fault.resets_at is not None
+        if not is_new_try and earlier.get("is_stated") and earlier["until"] > until:
+            until, is_stated = earlier["until"], True
         self._save(
             {
                 "began": earlier["began"],
                 "failures": failures,
                 "failed_at": now,
                 "kind": fault.kind,
-                "until": faults.retry_at(fault, failures, now),
-                "is_stated": fault.resets_at is not None,
+                "until": until,
+                "is_stated": is_stated,
                 "account": self._account(),
                 "suspect": suspect,
                 "notice": faults.notice(fault, self.config().name),

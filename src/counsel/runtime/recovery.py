@@ -38,7 +38,8 @@ class Recovery:
         released = self.inbox.release(entries, f"its turn failed: {fault.kind}", crashed=blamed)
         is_quiet = all(wake.is_quiet for wake in turn.wakes)
         is_in_doubt = fault.kind is Kind.REJECTED and not blamed and released
-        self.outage.record(fault, None if is_quiet else turn.chat_id, released[0].id if is_in_doubt else None)
+        suspect = released[0].id if is_in_doubt else None
+        self.outage.record(fault, None if is_quiet else turn.chat_id, turn.started, suspect)
 
         is_last_try = blamed and crashes + 1 == CRASHES_PER_MESSAGE - 1
         if fault.kind in faults.ABOUT_THE_REQUEST:
