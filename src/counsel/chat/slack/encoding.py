@@ -5,9 +5,10 @@ its Markdown in its metadata, from which the agent and its teammates read it bac
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 from counsel.chat.slack import mrkdwn
+from counsel.core import markup
 from counsel.core.components import NOBODY, Button, Menu, Pings, Row
 from counsel.core.splitting import fit, split, split_post
 from counsel.core.types import Json, Post, Upload
@@ -22,6 +23,8 @@ _STYLES = {"primary": "primary", "success": "primary", "danger": "danger"}
 
 def render(post: Post, finish: Callable[[list[str]], list[str]]) -> tuple[list[Json], list[Upload]]:
     """The text stays Markdown until it is sent, since a mention may need a name from Slack."""
+    if post.pings_author and not post.chat_id.startswith("D"):  # a reply by itself notifies nobody for sure
+        post = replace(post, text=f"{post.text}\n{markup.person(post.pings_author)}")
     texts, files = split_post(post)
     common = {"pings": asdict(post.pings or NOBODY), "reply_to": post.reply_to}
     bodies: list[Json] = [{"content": text, **common} for text in finish(texts) or [""]]
