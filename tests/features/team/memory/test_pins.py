@@ -55,7 +55,9 @@ def test_pinning_leaves_a_persons_page_whole_and_refuses_what_would_not_fit(memo
 
 
 def test_every_session_gets_the_pins_once_and_a_private_pin_stays_in_its_chat(team, discord):
-    alpha = team.add("alpha", hooks={"session_start": False}).start()
+    intern = discord.add_person("intern")
+    team.configure(people={intern: {"powers": "report"}})
+    alpha = team.add("alpha", hooks={"session_start": False}, allow={"users": [intern]}).start()
     dm = discord.dm("alpha", discord.owner)
 
     def told(chat_id, text):
@@ -75,6 +77,7 @@ def test_every_session_gets_the_pins_once_and_a_private_pin_stays_in_its_chat(te
     alpha.call("remember", text="Invoices are in euros.", scope="shared")
     panel = discord.command(alpha.channel, "alpha", "memory").message
     assert "Only a listed" in discord.click(panel, "Pin 1", by=discord.add_person("stranger")).text
+    assert "full powers" in discord.click(panel, "Pin 1", by=intern).text
     listing = discord.click(panel, "Pin 1")
     assert "euros" in listing.text and "Captain" not in listing.text
     assert "Unpinned `Never" in discord.click(listing.message, "Unpin 1").text
@@ -84,3 +87,5 @@ def test_every_session_gets_the_pins_once_and_a_private_pin_stays_in_its_chat(te
     [entry] = json.loads(team.ctl("memory", "pin", "--json").stdout)
     assert "stays in memory" in team.ctl("memory", "unpin", entry["id"]).stdout
     assert "Nothing is pinned any more" in told(alpha.channel, "five")
+    record = team.ctl("audit", "--json").stdout
+    assert record.count('"pinned an entry"') == 3 and "Captain" not in record

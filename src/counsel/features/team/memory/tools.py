@@ -48,9 +48,7 @@ class MemoryTools:
     ) -> str:
         """Store one entry. `scope`: note (what you are doing), self (a lesson) or shared (a team fact)."""
         audience = TEAM if scope == "shared" else caller.audience
-        if scope == "shared":
-            _require_full_powers(caller)
-        self._runtime.sharing.require(caller, audience, "put this in the team's memory", checked_text(text))
+        self._require_leave(caller, audience, "put this in the team's memory", checked_text(text))
         id_ = await self._store(caller, audience, text, scope)
         if scope == "shared":
             self._record(caller, "added to the team's memory", id_)
@@ -72,11 +70,8 @@ class MemoryTools:
 
     async def correct_memory(self, caller: Caller, id: str, text: str) -> str:
         """Replace the text of one memory entry, shared or your own. `recall` shows ids."""
-        _require_full_powers(caller)
         audience, old = await self._find(caller, id)
-        self._runtime.sharing.require(
-            caller, audience, f"make this the text of the team's entry {old.id}", text
-        )
+        self._require_leave(caller, audience, f"make this the text of the team's entry {old.id}", text)
         correct, author = self._service.of(audience).correct, self._author(caller)
         hit = await self._service.write(correct, author, id, text, only_of=self._name)
         self._tell(caller, audience, hit.file, hit.id, hit.text)
@@ -85,9 +80,8 @@ class MemoryTools:
 
     async def forget(self, caller: Caller, id: str) -> str:
         """Remove one memory entry, shared or your own. `recall` shows ids. It stays in git's history."""
-        _require_full_powers(caller)
         audience, old = await self._find(caller, id)
-        self._runtime.sharing.require(caller, audience, "remove this from the team's memory", old.text)
+        self._require_leave(caller, audience, "remove this from the team's memory", old.text)
         await self._remove(caller, audience, id, "Forget")
         self._record(caller, "removed an entry of memory", old.id)
         return f"Forgot {id}."
@@ -119,6 +113,15 @@ class MemoryTools:
             :_MOST_CLOSEST
         ]
         return showing.entries(hits, _CLOSEST_LENGTH)
+
+    def _require_leave(self, caller: Caller, audience: Audience, doing: str, text: str) -> None:
+        """A private chat changes the team's memory only if an asker with full powers taps Share."""
+        if audience != caller.audience and caller.asker.powers is not Powers.FULL:
+            raise CounselError(
+                f"This work is for {caller.asker.name}, whose powers are `report`, so it cannot change "
+                "the team's memory from a private chat. Somebody with full powers must ask for that."
+            )
+        self._runtime.sharing.require(caller, audience, doing, text)
 
     def _count_as_shown(self, caller: Caller, hits: list[Hit]) -> None:
         if caller.turn:
@@ -164,14 +167,6 @@ class MemoryTools:
             if wake.message_id:
                 return Author(self._name, self._runtime.chat.link(wake.chat_id, wake.message_id))
         return Author(self._name)
-
-
-def _require_full_powers(caller: Caller) -> None:
-    if caller.asker.powers is not Powers.FULL:
-        raise CounselError(
-            f"This work is for {caller.asker.name}, whose powers are `report`, so it cannot change what "
-            "the team remembers. Somebody with full powers must ask for that."
-        )
 
 
 def _recall(memory: Memory, query: str, *, is_private: bool) -> list[Hit]:
