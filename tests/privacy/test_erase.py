@@ -26,6 +26,7 @@ def holders(team, word):
 
 
 def test_a_running_agent_forgets_one_person_and_goes_on_for_the_others(team, discord):
+    team.add("beta")
     co = Company.found(team, approval_wait="0s", permissions={"ask": ["Bash(touch *)"]})
     alpha = co.alpha
     co.run(
@@ -41,7 +42,12 @@ def test_a_running_agent_forgets_one_person_and_goes_on_for_the_others(team, dis
         text="My word is zqxword.",
     )
     hourly = use("schedule_create", prompt="Say jvkword", every="1h", key="k")
-    co.run(co.general, co.ann, use("Bash", command="echo jvkword"), hourly, reply("jvkword?"), text="jvkword")
+    task = use("delegate", to="beta", task="Count\nCount jvkword", deadline="2h")
+    steps = hourly, task, reply("jvkword?"), use("Bash", command="touch jvkword")
+    co.run(co.general, co.ann, *steps, text="jvkword")
+    alpha.model.will(say("Then not."))
+    discord.click(discord.wait_for("touch jvkword", co.general), "Deny").acknowledged()
+    discord.wait_for("Then not.", co.general)
     said_in_the_open = discord.messages(co.general, by=co.ann)[0]
     alpha.model.will(say("Yes."))
     discord.say(co.general, f"{alpha.mention} Is that so?", by=co.bob, reply_to=said_in_the_open.id)

@@ -36,7 +36,7 @@ class AuditLog:
             "INSERT INTO audit VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, '') RETURNING id",
             *(clock.now(), by_id, by_name, action, detail, chat_id, turn, message_id, tool),
         )
-        logged = "" if tool else detail  # a call's arguments may quote people, and no journal can be erased
+        logged = "" if chat_id else detail  # a chat's may quote people, and no journal can be erased
         fields = {"by": by_id, "by_name": by_name, "action": action, "detail": logged, "tool": tool}
         fields |= {"chat_id": chat_id, "message_id": message_id}
         text = " ".join(filter(None, [f"{by_name or by_id}:", action, tool, logged]))

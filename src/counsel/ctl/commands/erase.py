@@ -8,7 +8,7 @@ _STAYS = (
     "backups, until they are replaced or deleted",
     "the team's memory and its git history, with any remote. Search it with: counselctl memory search NAME",
     "files that agents wrote in shared workspaces, and the memory of closed channels",
-    "what other people wrote about them, and values that the registry has stored",
+    "what others wrote about them, the agents' older answers, threads' names, and the registry's values",
     "their id in the audit record and the books of spend, and their id and name in the journal",
     "the messages on the chat platform itself, and what the model's provider keeps",
 )

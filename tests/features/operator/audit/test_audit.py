@@ -64,7 +64,7 @@ def test_changes_of_access_and_budgets_are_found_however_they_are_made_and_expir
 
 def test_each_fact_is_a_field_of_the_journal(caplog):
     caplog.set_level(logging.INFO, "counsel")
-    AuditLog(Database(":memory:")).add("7", "ann\nroot: forged", "approved", "Bash", chat_id="8", turn=9)
+    AuditLog(Database(":memory:")).add("7", "ann\nroot: forged", "approved", "Bash", turn=9)
     [line] = caplog.records
     fields = {name[8:]: value for name, value in vars(line).items() if name.startswith("COUNSEL_")}
     assert fields == {
