@@ -73,7 +73,6 @@ def test_each_fact_is_a_field_of_the_journal(caplog):
         "BY_NAME": "ann root: forged",
         "ACTION": "approved",
         "DETAIL": "Bash",
-        "CHAT_ID": "8",
         "TURN": "9",
     }
 
