@@ -1,12 +1,12 @@
 """The record of who asked for, approved, stopped or changed what. Each row also goes to the journal."""
 
+import logging
 from pathlib import Path
-from typing import cast
 
-from counsel.control.audit import AuditRecord
 from counsel.core import clock
 from counsel.core.envelope import shorten
 from counsel.core.log import log
+from counsel.core.types import Json
 from counsel.store.database import Database
 
 _LONGEST_DETAIL = 500
@@ -40,22 +40,21 @@ class AuditLog:
         fields = {"by": by_id, "by_name": by_name, "action": action, "detail": logged, "tool": tool}
         fields |= {"chat_id": chat_id, "message_id": message_id}
         text = " ".join(filter(None, [f"{by_name or by_id}:", action, tool, logged]))
-        log("audit", text, trace=False, turn=turn, **{name: value for name, value in fields.items() if value})
+        given = {name: value for name, value in fields.items() if value}
+        log("audit", text, logging.INFO, trace=False, turn=turn, **given)
         return row_id
 
     def set_outcome(self, row_id: int, outcome: str) -> None:
         self._db.execute("UPDATE audit SET outcome = ? WHERE id = ?", outcome, row_id)
 
-    def latest(
-        self, person: str | None = None, since: float = 0, before: int | None = None, limit: int = 200
-    ) -> list[AuditRecord]:
+    def latest(self, person: str | None, since: float, before: int | None, limit: int) -> list[Json]:
         """Newest first. A person's rows are what they did, and the changes that name them."""
         rows = self._db.all(
             "SELECT * FROM audit WHERE id < ?1 AND at >= ?2"
             " AND (?3 IS NULL OR by_id = ?3 OR (tool = '' AND instr(detail, ?3))) ORDER BY id DESC LIMIT ?4",
             *(before or _NO_END, since, person, max(0, min(limit, _NO_END))),
         )
-        return [cast(AuditRecord, dict(row)) for row in rows]
+        return [dict(row) for row in rows]
 
     def erase(self, person_id: str, chat_ids: list[str]) -> None:
         """Keep that something was done, under the person's id, but neither their name nor any text."""

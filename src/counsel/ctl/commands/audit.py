@@ -65,7 +65,7 @@ def _of(name: str, **wanted: Any) -> list[Any]:
         if not (path := paths.agent(name).database).exists():
             return []
         with closing(Database(path)) as db:
-            return AuditLog(db).latest(**wanted)
+            return AuditLog(db).latest(before=None, **wanted)
 
     return list(host.call_as(paths, name, read, launcher=True)) if paths.agent(name).root.exists() else []
 

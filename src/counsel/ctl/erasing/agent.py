@@ -5,13 +5,13 @@ import fcntl
 import os
 import sqlite3
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, cast
 
 from counsel.config.credentials import CHAT_TOKENS
 from counsel.config.load import Config, load_config
@@ -107,7 +107,7 @@ class Erasure:
             try:
                 next(connection := follow(self.name, "step_aside"))
                 stack.callback(self._wait_until_back)
-                stack.callback(connection.close)
+                stack.callback(cast(Generator[bool, None, None], connection).close)
             except NotRunning:
                 stack.callback(os.close, lock := os.open(self.paths.agent(self.name).private, os.O_RDONLY))
                 try:
