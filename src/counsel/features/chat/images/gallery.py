@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from counsel.core import clock
+from counsel.core.askers import Asker
 from counsel.core.audiences import TEAM, Audience, may_read
 from counsel.core.errors import CounselError
 from counsel.core.sources import Source
@@ -72,7 +73,7 @@ class Gallery:
         row = key, json.dumps(names), clock.now(), self._runtime.audiences.of(chat_id).key
         self._runtime.db.execute("REPLACE INTO saved_images VALUES (?, ?, ?, ?)", *row)
 
-    def review(self, key: str, news: str, shown: tuple[Attachment, ...], **where: str) -> None:
+    def review(self, key: str, news: str, shown: tuple[Attachment, ...], asker: Asker, **where: str) -> None:
         """Wake the agent with the images. `where` has the wake's chat_id, message_id and conversation."""
         paths, shared = self.paths(key), self._runtime.config.dirs.shared / _SHARED_FOLDER
         lines = [news, f"Saved in your workspace: {', '.join(paths)}"]
@@ -80,7 +81,7 @@ class Gallery:
             lines.append(f"Teammates can read them under the same names in {shared}")
         text = "\n".join([*lines, "Reply only if there is need."])
         meta = {"source": "images", "message_id": where["message_id"]}
-        fields: Json = {"source": Source.IMAGE, "attachments": shown, **where}
+        fields: Json = {"source": Source.IMAGE, "attachments": shown, "asker": asker, **where}
         self._runtime.submit(Wake(f"image:{key}", text=text, meta=meta, **fields), "an image is finished")
 
     async def _prune(self) -> None:

@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import Literal
 
 from counsel.core import clock
+from counsel.core.askers import Asker
 from counsel.core.errors import CounselError
 from counsel.runtime.runtime import Runtime
 
@@ -48,6 +49,10 @@ class Requests:
     def get(self, request_id: int | str) -> Wish | None:
         stored = self._db.value("SELECT wish FROM image_requests WHERE id = ?", request_id)
         return Wish(**json.loads(stored)) if stored else None
+
+    def asker(self, request_id: int | str, wish: Wish) -> Asker:
+        asked_at = self._db.value("SELECT created_at FROM image_requests WHERE id = ?", request_id)
+        return self._runtime.turn_log.asker_at(wish.chat_id, asked_at)
 
     def in_state(self, state: State) -> dict[int, Wish]:
         """By id, oldest first."""

@@ -120,7 +120,9 @@ class Studio:
         posted = "is posted in this chat" if message_id else "could not be posted"
         news = f"The result of image request {request_id} {posted}. Its prompt: {_caption(wish)}"
         where = {"chat_id": wish.chat_id, "message_id": message_id, "conversation": wish.conversation}
-        self._gallery.review(f"{_KEY}{request_id}", news, shown, **where)
+        self._gallery.review(
+            f"{_KEY}{request_id}", news, shown, self._requests.asker(request_id, wish), **where
+        )
 
     async def _clicked(self, click: Interaction) -> None:
         settings = self._runtime.config.agent.images

@@ -10,7 +10,6 @@ from counsel.control.records import FeatureStatus
 from counsel.core import clock, markup
 from counsel.core.components import Button, rows
 from counsel.core.limits import KEEP_RECORDS
-from counsel.core.log import log
 from counsel.core.routing import Sender
 from counsel.core.sources import Source
 from counsel.core.tasks import ENDED
@@ -19,7 +18,7 @@ from counsel.features.team.teamwork.bot_turns import Count
 from counsel.runtime.interactions import Who
 from counsel.runtime.order import HoldKind
 from counsel.runtime.runtime import Runtime
-from counsel.runtime.signals import EntryChanged, HandedOver, MessageSeen
+from counsel.runtime.signals import Acted, EntryChanged, HandedOver, MessageSeen
 from counsel.store.inbox import State
 
 _STORED_AS = "bot_turns"
@@ -89,11 +88,13 @@ class LoopCap:
             self.reset()
 
     async def clicked(self, interaction: Interaction) -> None:
+        await self._runtime.people.require_full(interaction, "continue held work")
         if interaction.argument != str(self._round):
             await interaction.update()
             await interaction.reply("That hold is over already.")
             return
-        log("bot_turns", "Continue was pressed", user_id=interaction.user_id)
+        by = interaction.user_id, interaction.user_name
+        self._runtime.signals.emit(Acted(*by, "continued held work", chat_id=interaction.chat_id))
         try:
             await interaction.update()
             text = f"{NOTICE_MARK}Continuing, at the word of {markup.person(interaction.user_id)}."
