@@ -42,7 +42,7 @@ def test_only_approvers_answer_and_always_saves_a_narrow_rule_that_can_be_revoke
     assert (first.chat_id, first.is_notice, list(first.buttons)) == (
         desk,
         True,
-        ["Allow once", "Always", "Deny"],
+        ["Allow once", "Always", "Deny", "Deny with a reason"],
     )
     assert discord.owner in first.pinged
     assert "Only an owner or an approver" in discord.click(first, "Allow once", by=listed).text

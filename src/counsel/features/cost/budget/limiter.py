@@ -107,16 +107,9 @@ class Limiter:
         if turn.state(_Refusal).has_happened:
             self._stop_background_past_a_cap(turn.conversation)
         self._running.pop(turn.conversation, None)
-        self._is_stale.set()
-        if self._shares_a_cap():
-            self._ledger.publish()  # at once, since a teammate's next turn may hang on it
+        self._ledger.publish()  # at once, since a teammate's next turn may hang on it
         self._end_unmetered_sessions(self._notices.hold())
         self._notices.warn()
-
-    def _shares_a_cap(self) -> bool:
-        team = self._runtime.config.team
-        caps = (team.budget.daily_usd, team.budget.monthly_usd, *(p.daily_usd for p in team.people.values()))
-        return any(caps)
 
     def _end_unmetered_sessions(self, hold: Hold | None) -> None:
         """A shell that holds the account's credential can spend past the proxy for as long as it lives."""
