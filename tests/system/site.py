@@ -14,6 +14,7 @@ class Site:
 
     def __init__(self, machine: Machine, discord: LocalDiscord, model: ScriptedModel, user: str = "root"):
         self.machine, self.discord, self.model, self.user = machine, discord, model, user
+        self.chat = discord
         self.scope = "" if user == "root" else "--user"
         sockets = "/run/counsel" if user == "root" else f"/run/user/{machine.run('id -u', user)}/counsel"
         self.config = "/etc/counsel" if user == "root" else f"/home/{user}/.config/counsel"

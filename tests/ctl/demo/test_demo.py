@@ -90,3 +90,19 @@ def test_live_on_a_terminal_uses_the_key_and_its_agents_end_even_at_kill_9(env):
     until(lambda: not any(map(is_alive, started)))
     os.close(ours)
     os.close(theirs)
+
+
+@pytest.mark.integration
+def test_on_slack_it_answers_in_threads_and_hands_off_a_task(env):
+    lines = "\n".join([TOUR[0], "> what did I say?", *TOUR[1:]])
+    run = subprocess.run([*DEMO, "--slack"], input=lines, env=env, capture_output=True, text=True, check=True)
+    shown = " ".join(run.stdout.split())
+    expected = [
+        "Slack is a local stand-in",
+        "── a thread in #lead ── lead Hello!",
+        "My session has these from you: • hello",
+        "engineer From our memory: we ship on Fridays",
+        "Allowed once by @owner",
+        "The engineer is done, and reports: │ Size Used Avail",
+    ]
+    assert [text for text in expected if text not in shown] == []

@@ -1,4 +1,4 @@
-"""Does with a typed line what a Discord client would, and waits for the team to come to rest."""
+"""Does with a typed line what a chat client would, and waits for the team to come to rest."""
 
 import re
 import time
@@ -6,10 +6,10 @@ from collections.abc import Callable
 
 from counsel.config.problems import suggest
 from counsel.core.errors import CounselError
-from counsel.core.limits import MESSAGE_UNITS
 from counsel.core.splitting import units
 from counsel.core.types import Json
-from counsel.ctl.demo import slash, wording
+from counsel.ctl.demo import wording
+from counsel.ctl.demo.clients import client_of
 from counsel.ctl.demo.feed import Feed
 from counsel.ctl.demo.screen import Screen
 from counsel.ctl.demo.script import LEAD
@@ -17,19 +17,19 @@ from counsel.ctl.demo.stage import log_tail, start
 from counsel.runtime.board import Board
 from counsel.testing import Agent, Posted, Team, until
 from counsel.testing.processes import BIN
-from counsel.testing.waiting import is_at_rest
 
 _LABELS = {**dict.fromkeys(("yes", "y", "allow", "approve"), "allow once"), "no": "deny", "n": "deny"}
 _OWN_COMMANDS = ("help", "kill", "log", "quit")
 _LOOK_EVERY = 0.1
+_IN_THREAD = ">"
 
 
 class Chat:
     def __init__(self, team: Team, screen: Screen) -> None:
-        self._team, self._discord, self._screen = team, team.discord, screen
+        self._team, self._client, self._screen = team, client_of(team), screen
         self._agent = team.agents[LEAD]  # whose channel the user is in
-        self._feed = Feed(team.discord, screen, self._agent.channel)
-        self._doing = ""
+        self._feed = Feed(team, screen, self._agent.channel)
+        self._doing, self._is_on_slack = "", team.platform == "slack"
         self.show_news = self._feed.show_news
 
     @property
@@ -49,7 +49,7 @@ class Chat:
             lines += [
                 f"@{name} ",
                 f"#{name}",
-                *(f"/{name} {item['name']}" for item in self._published(agent)),
+                *(f"/{name} {subcommand}" for subcommand in self._client.subcommands(agent)),
             ]
         return lines
 
@@ -64,7 +64,7 @@ class Chat:
                 self._go_to(found[1].lower(), found[2])
             elif button := self._button(line):
                 self._feed.expect_edit(button[0])
-                self._discord.click(*button).acknowledged()
+                self._team.chat.click(*button).acknowledged()
             else:
                 self._say(line)
         except (CounselError, TimeoutError) as error:
@@ -96,14 +96,20 @@ class Chat:
         """Its card, which `/lead team` shows, follows a moment after its status."""
         card = Board(self._team.paths).card(status["name"])
         is_shown_working = card.get("health", {}).get("state") == "working"
-        return is_at_rest(status, self._discord.last_event(status["name"])) and not is_shown_working
+        return self._client.is_at_rest(status) and not is_shown_working
 
     def _say(self, text: str) -> None:
         for name, agent in self._team.agents.items():
             text = re.sub(rf"(?<!\S)@{name}\b", agent.mention, text, flags=re.IGNORECASE)
-        if units(text) > MESSAGE_UNITS:
-            raise CounselError(f"Discord takes {MESSAGE_UNITS} characters in a message. Send it in parts.")
-        self._feed.place = self._agent.hear(text).chat_id
+        if units(text) > (most := self._client.longest_message):
+            platform = self._team.platform.capitalize()
+            raise CounselError(f"{platform} takes {most} characters in a message. Send it in parts.")
+        chat_id = self._agent.channel
+        if self._is_on_slack and text.startswith(_IN_THREAD):
+            if not self._feed.thread:
+                raise CounselError(f"There is no thread yet. Write without `{_IN_THREAD}` to begin one.")
+            chat_id, text = self._feed.thread, text.removeprefix(_IN_THREAD).strip()
+        self._feed.place = self._team.chat.say(chat_id, text).chat_id
 
     def _go_to(self, name: str, text: str | None) -> None:
         if name not in self._team.agents:
@@ -131,9 +137,10 @@ class Chat:
         agent = self._agent
         match first.lower():
             case "help" | "?" | "":
-                commands = ", ".join(item["name"] for item in self._published(agent))
+                commands = ", ".join(self._client.subcommands(agent))
                 places = {"home": self._team.home, "counselctl": BIN / "counselctl"}
-                self._screen.note(wording.HELP.format(commands=commands, **places))
+                more = wording.THREADS_HELP * self._is_on_slack
+                self._screen.note(wording.HELP.format(commands=commands, more=more, **places))
             case "kill":
                 self._kill(self._team.agents.get(rest.strip(), agent))
             case "log":
@@ -144,24 +151,19 @@ class Chat:
                 self._slash(agent, text)
 
     def _slash(self, agent: Agent, text: str) -> None:
-        subcommand, options = slash.parse(text, self._published(agent))
         self._feed.place = self._agent.channel
-        answer = self._discord.command(self._agent.channel, agent.name, subcommand, **options)
+        answer = self._client.command(self._agent.channel, agent, text)
         until(lambda: answer.messages, f"{agent.name} to answer")
 
     def _kill(self, agent: Agent) -> None:
-        pid = agent.pid
+        pid, prefix = agent.pid, f"{_IN_THREAD} " * self._is_on_slack
         with self._screen.busy(lambda: f"Starting {agent.name} again"):
             agent.kill()
             start(agent)
         self._screen.note(
             f"Killed {agent.name} (process {pid}) and started it again, as systemd would. "
-            "Its history, messages and buttons have survived. Ask: `what did I say?`"
+            f"Its history, messages and buttons have survived. Ask: `{prefix}what did I say?`"
         )
-
-    def _published(self, agent: Agent) -> list[Json]:
-        command = until(lambda: agent.bot.commands.get(None, {}).get((agent.name, 1)), f"/{agent.name}")
-        return list(command["options"])
 
 
 def _status(agent: Agent) -> Json:

@@ -17,7 +17,7 @@ from counsel.ctl.demo.stage import LIVE_BUDGET_USD, key_from_environment, runnin
 from counsel.testing.dashboard import Dashboard
 
 
-def run(*, live: bool, tour: bool, svg: Path | None, sandbox: bool) -> None:
+def run(*, live: bool, tour: bool, svg: Path | None, sandbox: bool, platform: str) -> None:
     key = key_from_environment() if live else None
     if sandbox and live and not landlockpy.supported():
         raise CounselError(
@@ -30,14 +30,15 @@ def run(*, live: bool, tour: bool, svg: Path | None, sandbox: bool) -> None:
 
     screen = Screen(is_recorded=svg is not None)
     model = wording.LIVE.format(budget=LIVE_BUDGET_USD) if live else wording.SCRIPTED
-    screen.banner("\n".join([wording.INTRO, model, *([] if sandbox else [wording.NO_SANDBOX])]))
+    intro = wording.INTRO.format(platform=platform.capitalize())
+    screen.banner("\n".join([intro, model, *([] if sandbox else [wording.NO_SANDBOX])]))
     with (
         suppress(KeyboardInterrupt),
-        running_team(screen, key, sandbox=sandbox) as team,
+        running_team(screen, key, sandbox=sandbox, platform=platform) as team,
         nullcontext() if tour else Dashboard(team) as dashboard,
     ):
         if dashboard:
-            screen.hint(wording.DASHBOARD.format(link=dashboard.link(team.discord.owner, "owner")))
+            screen.hint(wording.DASHBOARD.format(link=dashboard.link(team.chat.owner, "owner")))
         chat = Chat(team, screen)
         if tour:
             _play(chat, screen, iter(wording.TOUR))

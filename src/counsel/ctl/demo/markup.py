@@ -1,4 +1,4 @@
-"""Discord's markup, as styled text for a terminal."""
+"""Counsel's markup, as styled text for a terminal."""
 
 import re
 from collections.abc import Callable
@@ -9,13 +9,15 @@ from rich.text import Text
 from counsel.core import clock
 from counsel.core.durations import format_duration
 from counsel.ctl.output import plain
+from counsel.testing.slack.world import WORKSPACE_URL
 
 Names = Callable[[str], str]
 """The name of the user, role or channel with this id."""
 
+_LEADING_NOWHERE = ("https://discord.com/", WORKSPACE_URL)  # the links of the stand-ins
 _FENCED = re.compile(r"\n?```(?:[\w+-]*\n)?(.*?)\n?```\n?", re.DOTALL)
 _INLINE = re.compile(
-    r"`(?P<code>[^`]+)`|\*\*(?P<bold>.+?)\*\*|<(?P<sign>[@#])[!&]?(?P<id>[0-9]+)>"
+    r"`(?P<code>[^`]+)`|\*\*(?P<bold>.+?)\*\*|<(?P<sign>[@#])[!&]?(?P<id>[0-9A-Z]+)>"
     r"|<t:(?P<time>[0-9]{1,11})(?P<relative>:R)?(?::\w)?>"
     r"|\[(?P<label>[^\]]+)\]\(<?(?P<url>https?://[^\s>)]+)>?\)"
 )
@@ -53,10 +55,8 @@ def _span(found: re.Match[str], names: Names) -> Text:
         return _inline(found["bold"], names, "bold")
     if found["id"]:
         return Text(found["sign"] + plain(names(found["id"])), "bold blue")
-    if found["url"]:  # the local Discord's links lead nowhere
-        return Text(
-            "" if found["url"].startswith("https://discord.com/") else f"{found['label']} ({found['url']})"
-        )
+    if found["url"]:
+        return Text("" if found["url"].startswith(_LEADING_NOWHERE) else f"{found['label']} ({found['url']})")
     if not found["relative"]:
         return Text(f"{datetime.fromtimestamp(int(found['time'])):%Y-%m-%d %H:%M}")
     ahead = int(found["time"]) - clock.now()

@@ -27,11 +27,11 @@ def key_from_environment() -> str:
 
 
 @contextmanager
-def running_team(screen: Screen, key: str | None, *, sandbox: bool) -> Iterator[Team]:
+def running_team(screen: Screen, key: str | None, *, sandbox: bool, platform: str) -> Iterator[Team]:
     """With a key the model is the real one."""
     with ExitStack() as stack:
         home = stack.enter_context(tempfile.TemporaryDirectory(prefix="counsel-demo-"))
-        team = stack.enter_context(Team(Path(home), forked=False))
+        team = stack.enter_context(Team(Path(home), forked=False, platform=platform))
         stack.callback(_stop, team)
         keys: Json = {
             "sandbox": {"enabled": sandbox},

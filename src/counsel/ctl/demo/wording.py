@@ -1,8 +1,8 @@
-"""What the demo itself says, in Discord's markup."""
+"""What the demo itself says, in Counsel's markup."""
 
 INTRO = (
     "Two agents, **lead** and **engineer**, each with a real launcher and the real Claude Code. "
-    "Discord is a local stand-in, and this terminal is your client."
+    "{platform} is a local stand-in, and this terminal is your client."
 )
 SCRIPTED = (
     "**The model is scripted:** it matches keywords, nothing is spent, and any cost shown is made up. "
@@ -24,9 +24,10 @@ TOUR = (
     "/lead team",
 )
 
+THREADS_HELP = "`> TEXT`           reply in the last thread; other text begins a new conversation\n"
 HELP = """\
 `TEXT`             write in this channel
-`@engineer TEXT`   write to another agent
+{more}`@engineer TEXT`   write to another agent
 `#engineer`        go to another channel
 `1` or `Deny`        press a button, by number or label
 `/lead status`     a slash command: {commands}
