@@ -43,8 +43,11 @@ def keeps_main_green(repo, discord, engineer, reviewer, ctl, kill):
                 use("Bash", command=fix),
                 pushed,
                 calls(repo, "pulls", head="fix", base="main", title="Greet again"),
-                use("delegate", to="reviewer", task="Review pull request 1 of app."),
-                say("Pull request 1 is in review."),
+                say("Pull request 1 is open."),
+            ],
+            "Have it reviewed": [
+                use("delegate", to="reviewer", task="Review pull request 1."),
+                say("Asked."),
             ],
             "I approve": [calls(repo, "pulls/1/merge", Do="squash"), say("It waits for a tap.")],
         }
@@ -65,6 +68,8 @@ def keeps_main_green(repo, discord, engineer, reviewer, ctl, kill):
     pushed.wait()
     kill(engineer, then=pushed.open)
 
+    until(lambda: goal()["note"] == "it waits for a review", "the goal to wait")
+    repo.api("POST", "issues/1/comments", body="Have it reviewed, please.")
     reviewing.wait()
     until(lambda: goal()["note"] == "it waits for a task", "the goal to wait")
     reviewing.open()
@@ -81,7 +86,7 @@ def keeps_main_green(repo, discord, engineer, reviewer, ctl, kill):
     until(lambda: goal()["state"] == "met", "main to be green", timeout=180)
     assert repo.api("GET", "pulls/1")["merged"] and len(repo.api("GET", "pulls?state=all")) == 1
     assert repo.api("GET", "contents/greeting")["content"] == encoded("hello\n")
-    assert [comment["user"]["login"] for comment in repo.api("GET", "issues/1/comments")] == ["bots"]
+    assert [comment["user"]["login"] for comment in repo.api("GET", "issues/1/comments")] == ["ada", "bots"]
     assert [found["outcome"] for found in goal()["rounds"]] == ["met"]
     until(lambda: any("is **met**" in post.text and post.pinged for post in engineer.posts(card.chat_id)))
 

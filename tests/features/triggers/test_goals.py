@@ -60,17 +60,17 @@ def test_rounds_follow_until_the_check_passes_also_across_a_kill(at_noon, team, 
 def test_a_goal_whose_check_never_passes_stops_within_its_budget(at_noon, discord, alpha, ends_its_turns):
     busy = use("Bash", command="date +%N >> work")
     alpha.model.default = each_round("date +%N >> work") if ends_its_turns else busy
-    alpha.call("goal_set", key="never", prompt="Try", check="false", usd=0.05)
+    alpha.call("goal_set", key="never", prompt="Try", check="false", usd=0.025)
     first = reaches(alpha, "never", "spent")
     ping = discord.wait_for("is **spent**", first["chat_id"])
     alpha.wait_idle()
-    assert 0.025 < alpha.status()["spend"]["today_usd"] <= 0.05
+    assert 0.012 < alpha.status()["spend"]["today_usd"] <= 0.025
     assert (ping.pinged, alpha.status()["queue"]) == ([discord.owner], 0)
 
     discord.click(ping, "Continue").acknowledged()
     discord.wait_for("is **spent**", first["chat_id"], after=ping.id)
     alpha.wait_idle()
-    assert 0.05 < alpha.status()["spend"]["today_usd"] <= 0.1 == goal(alpha, "never")["budget_usd"]
+    assert 0.025 < alpha.status()["spend"]["today_usd"] <= 0.05 == goal(alpha, "never")["budget_usd"]
 
 
 def test_the_step_that_uses_the_budget_up_can_still_meet_the_goal(alpha):
@@ -169,6 +169,14 @@ def test_a_person_who_may_only_ask_gets_nothing_written_through_a_goal(team, dis
     options = {"key": "sly", "prompt": "Write the file"}
     refused = discord.command(alpha.channel, "alpha", "goals", by=intern, check="touch x", **options)
     until(lambda: "needs an approver" in refused.text)
+
+    alpha.model.will(use("goal_set", check="touch x", **options), say("It was denied."))
+    alpha.hear("Set a goal", by=intern)
+    card = until(lambda: [post for post in alpha.posts() if "Deny" in post.buttons])[0]
+    assert "touch x" in card.text and ("intern" in card.text or intern in card.text)
+    discord.click(card, "Deny")
+    discord.wait_for("It was denied.")
+    assert alpha.control("goals") == []
 
     alpha.model.will(use("Write", file_path=str(alpha.dirs.workspace / "x"), content="x"), say("No."))
     discord.command(alpha.channel, "alpha", "goals", by=intern, **options)
