@@ -5,6 +5,7 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
 
+from counsel.core.askers import OPERATOR
 from counsel.core.audiences import TEAM
 from counsel.core.errors import ConfigError
 from counsel.core.sessions import Session, SessionKind
@@ -33,7 +34,9 @@ class InboxStates(RuleBasedStateMachine):
         self.db = Database(":memory:")
         self.inbox, self.turn = (
             Inbox(self.db),
-            TurnLog(self.db).begin(Session("chat:1", SessionKind.CHAT, "1", "1", TEAM), "1", "person"),
+            TurnLog(self.db).begin(
+                Session("chat:1", SessionKind.CHAT, "1", "1", TEAM), "1", "person", OPERATOR
+            ),
         )
         self.entries, self.expected = {}, {}
 

@@ -13,6 +13,8 @@ from counsel.core.types import Chat, Message, Wake
 # Only tags that carry authority are escaped, so that pasted code arrives as it was written.
 _TAGS = "channel|counsel|overheard|system|task-notification"
 _OPENS_A_TAG = re.compile(rf"<(?=[\s/]{{0,64}}(?:{_TAGS}))", re.IGNORECASE)
+_LEFT_OUT = ("chat", "chat_kind", "ts", "local_time")
+_USUAL = (("mentions_me", "true"), ("mentioned_users", ""))
 _QUOTE_LENGTH = 500
 _MOST_POINTED_AT = 5
 
@@ -54,11 +56,7 @@ def envelope(wake: Wake, platform: str, *, redelivered: bool = False) -> str:
 def _brief(attributes: Mapping[str, str]) -> dict[str, str]:
     """Leave out what is usual, and what the session was told of its chat as it began."""
     return {
-        key: value
-        for key, value in attributes.items()
-        if value
-        and key not in ("chat", "chat_kind", "ts", "local_time")
-        and (key, value) != ("mentions_me", "true")
+        key: value for key, value in attributes.items() if key not in _LEFT_OUT and (key, value) not in _USUAL
     }
 
 
