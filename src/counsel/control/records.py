@@ -70,6 +70,7 @@ class BudgetRecord(TypedDict):
     spent: float
     limit: float
     offer: float  # the limit after one Raise
+    is_raised: bool
 
 
 class PendingApproval(TypedDict):
@@ -95,6 +96,14 @@ class ApprovalDetails(TypedDict):
 
 class ApprovalInFull(PendingApproval, ApprovalDetails):
     pass
+
+
+class SettledApproval(TypedDict):
+    id: str
+    chat_id: str
+    shown_in: str
+    audience: str
+    outcome: str  # such as "Denied by ada."
 
 
 class SavedRule(TypedDict):
@@ -216,6 +225,7 @@ class TurnLine(TypedDict):
 
 class TurnInChat(TurnRecord):
     chat: str
+    is_waiting: bool  # it runs, and waits for a person's answer
 
 
 class TurnWithLines(TurnInChat):

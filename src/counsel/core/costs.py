@@ -41,3 +41,9 @@ def bars(amounts: dict[str, float], width: int) -> dict[str, str]:
         return ("█" * whole + _EIGHTHS[part]).rstrip()
 
     return {name: bar(amount) if amount > 0 else "" for name, amount in amounts.items()}
+
+
+def raised_to(cards: Iterable[Row], key: str) -> float:
+    """Return the limit that the latest raise of a cap has set, or 0. Any agent may have made that raise."""
+    numbered = ((card.get("budget_raise_number", {}), card.get("budget_raised", {})) for card in cards)
+    return float(max(((number.get(key, 0), usd.get(key, 0)) for number, usd in numbered), default=(0, 0))[1])

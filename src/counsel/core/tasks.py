@@ -1,7 +1,7 @@
 """Delegated tasks, as lists show them. The asker and the worker each keep a record of their own."""
 
 from collections.abc import Iterable
-from typing import Literal, TypedDict
+from typing import Literal, NotRequired, TypedDict
 
 from counsel.core import markup
 from counsel.core.audiences import HIDDEN
@@ -20,6 +20,7 @@ class TaskRecord(TypedDict):
     state: str  # open, waiting, blocked, asking, held, overdue, or one of ENDED
     note: str  # what the worker last said of that state
     deadline: float
+    ended_at: NotRequired[float | None]
     link: str
     branch: str | None  # only the worker knows these two
     pull_request: str | None
@@ -42,6 +43,7 @@ def merged(records: Iterable[TaskRecord]) -> list[TaskRecord]:
             askers["branch"], askers["pull_request"] = record["branch"], record["pull_request"]
             if askers["state"] not in (*ENDED, "overdue"):
                 askers["state"], askers["note"] = record["state"], record["note"]
+                askers["ended_at"] = record.get("ended_at")
     return sorted(found.values(), key=lambda record: (record["state"] in ENDED, -record["deadline"]))
 
 

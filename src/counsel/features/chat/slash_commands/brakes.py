@@ -174,9 +174,10 @@ class Brakes:
         self._runtime.signals.emit(Acted(by_id, by, "paused the agent"))
         self._set_pause(self._pause or {"by": by, "at": clock.now()})
 
-    def _stop_by(self, by: str, by_id: str = OPERATOR.id) -> bool:
-        """End the work of every conversation. False if none was running."""
+    def _stop_by(self, by: str, by_id: str = OPERATOR.id, turn_id: int | None = None) -> bool:
+        """End the work of every conversation, or only that turn. False if none was running."""
         busy = [conversation for conversation in self._runtime.conversations.values() if conversation.is_busy]
+        busy = [each for each in busy if turn_id is None or (each.turn and each.turn.id == turn_id)]
         for conversation in busy:
             self._stop(conversation, by, by_id)
         return bool(busy)

@@ -101,7 +101,12 @@ class Ledger:
         return max((c for c in self.caps() if c.is_reached), key=lambda c: c.period.ends_at, default=None)
 
     def raise_cap(self, cap: Cap, limit: float) -> None:
-        self._note("raised", cap, max(limit, cap.limit))
+        self.set_cap(cap, max(limit, cap.limit))
+
+    def set_cap(self, cap: Cap, limit: float) -> None:
+        """This replaces any earlier raise, also a higher one that another agent has made."""
+        self._note("raised", cap, limit)
+        self._note("raise_number", cap, self._noted("raise_number", cap.key, self._others(cap.scope)) + 1)
         self._board.ring()
 
     def claim_warning(self, cap: Cap) -> bool:
@@ -131,7 +136,8 @@ class Ledger:
         for period, limit in zip(self.periods, limits, strict=True):
             if limit:
                 spent = self.spent(period) + sum(costs.total(c.get("spend", ()), period.name) for c in others)
-                raised_to = self._noted("raised", cap_key(scope, period), others)
+                own = {name: self._db.get(name, {}) for name in ("budget_raised", "budget_raise_number")}
+                raised_to = costs.raised_to([own, *others], cap_key(scope, period))
                 yield Cap(scope, period, limit, raised_to, round(spent, 6))
 
     def _others(self, scope: Scope) -> list[Json]:

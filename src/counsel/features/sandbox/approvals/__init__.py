@@ -34,6 +34,7 @@ def setup(runtime: Runtime) -> None:
     plugs.status.add("approvals", lambda: FeatureStatus(approvals=desk.pending()))
     plugs.control.add("approvals", listing.own)
     plugs.control.add("approvals_revoke", listing.revoke)
+    plugs.control.add("approvals_settled", lambda: list(desk.settled))
     plugs.control.add("approvals_in_full", desk.pending_in_full)
     plugs.control.add("approvals_answer_as", answers.by_owner)
     plugs.control.add("approvals_answer", answers.by_operator)

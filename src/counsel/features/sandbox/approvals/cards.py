@@ -50,7 +50,7 @@ def in_full(request: Request) -> ApprovalDetails:
         return {"kind": "question", "questions": questions}
     if request.is_plan:
         return {"kind": "plan", "language": "md", "body": visible(str(request.input.get("plan", "")))}
-    language, body = _details(request.tool, request.input)
+    language, body = _details(request)
     rule = visible(narrow_rule(request.tool, request.input))
     return {"kind": "call", "tool": request.tool, "language": language, "body": visible(body), "rule": rule}
 
@@ -68,7 +68,7 @@ def _consent(request: Request) -> Card:
 
 
 def _call(request: Request) -> Card:
-    language, whole = _details(request.tool, request.input)
+    language, whole = _details(request)
     whole = visible(whole)
     files = _attached(f"request.{language}", whole, fenced(whole))
     lines = [
@@ -98,16 +98,20 @@ def _whom_a_rule_covers(asker: Asker) -> str:
     return ", for everybody" if asker.powers is Powers.REPORT else ""
 
 
-def _details(tool: str, arguments: Json) -> tuple[str, str]:
+def _details(request: Request) -> tuple[str, str]:
     """The language and the text. Every argument is in it."""
-    rest = dict(arguments)
+    tool, arguments, rest = request.tool, request.input, dict(request.input)
     if tool == "Bash" and "command" in rest:
         language, lines = "sh", [str(rest.pop("command"))]
     elif tool == "Edit" and {"file_path", "old_string", "new_string"} <= rest.keys():
         language, lines = "diff", [*_diff(*map(rest.pop, ("file_path", "old_string", "new_string")))]
+    elif request.overwrites:
+        del rest["file_path"], rest["content"]
+        language, lines = "diff", [request.overwrites]
     elif tool == "Write" and {"file_path", "content"} <= rest.keys():
         added = (f"+{line}" for line in str(rest.pop("content")).removesuffix("\n").split("\n"))
-        language, lines = "diff", [f"+++ {rest.pop('file_path')} (the whole file)", *added]
+        heading = f"+++ {rest.pop('file_path')} (the whole file, in place of any that is there)"
+        language, lines = "diff", [heading, *added]
     else:
         return "json", json.dumps(arguments, indent=1, ensure_ascii=False)
     notes = (f"# {key}: {json.dumps(value, ensure_ascii=False)}" for key, value in rest.items() if value)

@@ -7,12 +7,13 @@ import asyncio
 import json
 import secrets
 import time
+from collections import deque
 from collections.abc import Awaitable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from counsel.claude.stream import Decision, PermissionRequest
-from counsel.control.records import ApprovalInFull, PendingApproval, SavedRule
+from counsel.control.records import ApprovalInFull, PendingApproval, SavedRule, SettledApproval
 from counsel.core import clock, markup
 from counsel.core.askers import OPERATOR
 from counsel.core.audiences import HIDDEN, TEAM, Audience, may_read
@@ -25,6 +26,7 @@ from counsel.core.sources import Source
 from counsel.core.splitting import fit
 from counsel.core.types import Json, Wake
 from counsel.features.sandbox.approvals import cards
+from counsel.features.sandbox.approvals.overwrites import overwritten_by
 from counsel.features.sandbox.approvals.places import Places
 from counsel.features.sandbox.approvals.store import PREFIX, Request, Requests, SavedRules
 from counsel.runtime.board import Board, BoardChanged
@@ -74,6 +76,7 @@ class Desk:
         self._runtime = runtime
         self.requests, self.rules = Requests(runtime.db), SavedRules(runtime.db)
         self.waiters: dict[str, Waiter] = {}
+        self.settled: deque[SettledApproval] = deque(maxlen=MOST_OPEN)  # for pages that still show them
         self._places = Places(runtime)
         runtime.signals.on(SortingRecords, self._sort)
         runtime.timers.on(_WAIT, self._stop_waiting, needs_discord=False)
@@ -110,6 +113,7 @@ class Desk:
             site.addressed,
             now,
             asker=site.asker,
+            overwrites=await overwritten_by(runtime, call, site.session.audience),
         )
         request, pinged = await self._places.choose(
             request, site.session.audience, turn.askers if turn else []
@@ -184,7 +188,7 @@ class Desk:
     def settle(self, request: Request, decision: Decision, by: Person) -> None:
         runtime, outcome = self._runtime, "allowed" if decision.allow else "denied"
         with runtime.db.transaction():
-            self._close(request)
+            self._close(request, f"{'Answered' if request.is_question else outcome.title()} by {by.name}.")
             if not self._release(request.id, decision) and request.conversation:
                 if decision.allow and not request.is_question:
                     self.requests.save(replace(request, state="granted"))
@@ -209,7 +213,7 @@ class Desk:
     def withdraw(self, request_id: str, why: str) -> None:
         if request := self.requests.open_with(request_id):
             with self._runtime.db.transaction():
-                self._close(request)
+                self._close(request, f"Withdrawn: {why}.")
                 for part in request.open_parts:
                     self.mark(request.key(part), f"Withdrawn: {why}.")
             self._release(request.id, Decision(allow=False, message=f"The request was withdrawn: {why}."))
@@ -272,7 +276,8 @@ class Desk:
         self._runtime.signals.emit(BoardChanged())
 
     def _masked(self, request: Request) -> Request:
-        return replace(request, input=self._runtime.redactor.mask_json(request.input))
+        mask = self._runtime.redactor.mask_json
+        return replace(request, input=mask(request.input), overwrites=mask(request.overwrites))
 
     def _link(self, request: Request) -> str | None:
         chunk, runtime = self.posted(request.key(request.open_parts[0])), self._runtime
@@ -287,7 +292,16 @@ class Desk:
                 session = self._runtime.upgrade.successor(request.conversation, request.chat_id)
                 self.requests.save(replace(request, conversation=session.key))
 
-    def _close(self, request: Request) -> None:
+    def _close(self, request: Request, outcome: str) -> None:
+        self.settled.append(
+            {
+                "id": request.id,
+                "chat_id": request.chat_id,
+                "shown_in": request.shown_in,
+                "audience": self.audience_of(request).key,
+                "outcome": outcome,
+            }
+        )
         self.requests.remove(request.id)
         for timer in (_WAIT, _EXPIRY):
             self._runtime.timers.cancel(timer, request.id)

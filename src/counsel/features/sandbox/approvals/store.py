@@ -35,6 +35,7 @@ class Request:
     # While no approver can see its chat and it may not leave: its askers, who can let it. See `may_share`.
     consent_of: list[str] | None = None
     asker: Asker = UNKNOWN
+    overwrites: str | None = None  # of a Write: its diff against the file as it was when the agent asked
 
     @property
     def awaits_consent(self) -> bool:

@@ -33,7 +33,7 @@ from counsel.store.branches import Branches
 _ENDED_LISTED = 100
 _ENDED_PUBLISHED = 10  # cards are read for every turn
 _OPERATOR = "an operator"
-_NOT_FOR_THE_MODEL = ("direction", "link", "for_id")
+_NOT_FOR_THE_MODEL = ("direction", "ended_at", "link", "for_id")
 
 
 class Steering:
@@ -59,7 +59,7 @@ class Steering:
         ]
 
     def task_extend(self, caller: Caller, thread_id: str, deadline: str) -> str:
-        """Give a task that you delegated a new deadline, like 2h from now. An overdue one is open again."""
+        """Give a task that you delegated a later deadline, like 2h from now. An overdue one is open again."""
         return self.extend(self._given(caller, thread_id).thread_id, deadline)
 
     def task_cancel(self, caller: Caller, thread_id: str, reason: str = "") -> str:
@@ -71,8 +71,8 @@ class Steering:
         self._record_cancellation(caller.asker.id, caller.asker.name, task.thread_id)
         return f"Cancelled the task of {task.teammate}."
 
-    def records(self) -> list[TaskRecord]:
-        return self._records(_ENDED_LISTED)
+    def records(self, most_ended: int = _ENDED_LISTED) -> list[TaskRecord]:
+        return self._records(most_ended)
 
     def publish(self) -> None:
         name, records = self._runtime.config.name, self._as_shown_to(TEAM, self._records(_ENDED_PUBLISHED))
@@ -97,7 +97,13 @@ class Steering:
     def extend(self, thread_id: str, deadline: str) -> str:
         record, zone = self._find(thread_id), self._runtime.config.zone
         due = protocol.parse_deadline(deadline, clock.now(), zone)
-        when = f"{datetime.fromtimestamp(due, zone):%Y-%m-%d %H:%M %Z}"
+        when, before = (
+            f"{datetime.fromtimestamp(at, zone):%Y-%m-%d %H:%M %Z}" for at in (due, record["deadline"])
+        )
+        if due < record["deadline"]:
+            raise CounselError(
+                f"That would shorten the task, which is due at {before}. Give a later deadline."
+            )
         if (task := self._tasks.get(record["thread_id"])) and task.direction == "to":
             self._extend_given(task, due)
             return f"The task of {task.teammate} is now due at {when}."
@@ -263,6 +269,7 @@ class Steering:
             "state": (task.progress or "open") if task.is_open else task.state,
             "note": task.note,
             "deadline": task.deadline,
+            "ended_at": task.ended_at,
             "link": self._runtime.chat.link(task.thread_id),
             "branch": branch.name if branch else None,
             "pull_request": branch.pull_request if branch else None,

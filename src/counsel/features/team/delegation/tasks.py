@@ -10,6 +10,7 @@ from counsel.core.askers import Asker
 from counsel.core.envelope import shorten
 from counsel.core.limits import KEEP_RECORDS
 from counsel.core.sources import Source
+from counsel.core.tasks import ENDED
 from counsel.runtime.turn import Turn
 from counsel.store.database import Database
 
@@ -34,6 +35,7 @@ class Task:
     last_line: int = 0  # the id of the latest notice that was acted on, since catch-up can repeat one
     given_in_turn: int | None = None
     stored_asker: str | None = None
+    ended_at: float | None = None
 
     @property
     def asker(self) -> Asker:
@@ -93,15 +95,17 @@ class Tasks:
         return [Task(**row) for row in rows]
 
     def ended(self, most: int) -> list[Task]:
-        """Return the ended tasks with the latest deadlines."""
-        sql = "SELECT * FROM delegations WHERE state NOT IN ('open', 'overdue') ORDER BY deadline DESC"
-        return [Task(**row) for row in self._db.all(f"{sql} LIMIT ?", most)]
+        """Return the tasks that ended last."""
+        sql = "SELECT * FROM delegations WHERE state NOT IN ('open', 'overdue')"
+        rows = self._db.all(f"{sql} ORDER BY ended_at DESC, deadline DESC LIMIT ?", most)
+        return [Task(**row) for row in rows]
 
     def delete(self, task: Task) -> None:
         self._db.execute("DELETE FROM delegations WHERE thread_id = ?", task.thread_id)
 
     def set_state(self, task: Task, state: str, result: str = "") -> None:
-        self.change(task, state=state, progress="", note=shorten(" ".join(result.split()), 300))
+        note, ended_at = shorten(" ".join(result.split()), 300), clock.now() if state in ENDED else None
+        self.change(task, state=state, progress="", note=note, ended_at=ended_at)
 
     def set_progress(self, task: Task, progress: str, note: str = "") -> None:
         self.change(task, progress=progress, note=shorten(" ".join(note.split()), 200))

@@ -36,6 +36,7 @@ def setup(runtime: Runtime) -> None:
     runtime.signals.on(Reloaded, schedules.refresh)
     runtime.plugs.session_setup.add("schedules", lambda spec, _: spec.prompt.append(_PROMPT))
     runtime.plugs.control.add("schedules", schedules.listing)
+    runtime.plugs.control.add("schedule_wakes", lambda: {r["id"]: r["last_wake"] for r in schedules.rows()})
     runtime.plugs.control.add("schedule_cancel", lambda key: schedules.cancel(schedules.find(key)))
     runtime.plugs.control.add("schedule_run", lambda key: schedules.run_now(schedules.find(key)))
     failures.watch(runtime)
