@@ -3,8 +3,12 @@
 from contextlib import closing
 
 from counsel.store.database import Database
-from counsel.testing import say, use
+from counsel.testing import say, until, use
 
+ADD_TURN = (
+    "INSERT INTO turns (id, conversation, chat_id, cause, started_at, ended_at, outcome, audience)"
+    " VALUES (?, 'main', 'shell:1', 'person', 0, 1, 'done', 'team')"
+)
 SECRET = "0b1f3c52-7a44-4e0e-9d55-3f6a2b8c9d10"
 
 
@@ -37,9 +41,7 @@ def test_pages_and_searches_reach_every_turn_once_and_pruning_takes_the_lines_al
     add_line = "INSERT INTO turn_lines (turn_id, at, kind, name, text) VALUES (?, 0, 'text', '', ?)"
     with closing(Database(alpha.dirs.database)) as db:
         for number in range(1, 81):
-            db.execute(
-                "INSERT INTO turns VALUES (?, 'main', 'shell:1', 'person', 0, 1, 'done', 0, 'team')", number
-            )
+            db.execute(ADD_TURN, number)
             db.execute(add_line, number, "odd" if number % 2 else "even")
         for _ in range(250):
             db.execute(add_line, 80, "more")
@@ -51,3 +53,18 @@ def test_pages_and_searches_reach_every_turn_once_and_pruning_takes_the_lines_al
         assert alpha.control("turns")["turns"][0]["left_out"] == 238
         db.execute("DELETE FROM turns")
         assert db.value("SELECT count(*) FROM turn_search WHERE turn_search MATCH 'odd'") == 0
+
+
+def test_lines_from_before_the_upgrade_are_found_like_new_ones_and_leave_the_index_with_their_turn(alpha):
+    alpha.stop()
+    with closing(Database(alpha.dirs.database)) as db:
+        db.execute(ADD_TURN, 1)
+        add_line = (
+            "INSERT INTO turn_lines (turn_id, at, kind, name, text) VALUES (1, 0, ?, '', ?) RETURNING id"
+        )
+        db.value(add_line, "message", "明日の東京の天気")
+        db.put("lines_without_words", db.value(add_line, "tool", '{"command": "cd app\\npytest"}'))
+        alpha.start()
+        until(lambda: alpha.control("turns", query="東京 pytest")["turns"])
+        db.execute("DELETE FROM turns")
+        assert not db.all("SELECT rowid FROM turn_search WHERE turn_search MATCH '東 OR pytest OR npytest'")
