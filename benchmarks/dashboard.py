@@ -17,19 +17,29 @@ from pathlib import Path
 
 from benchmarks.gauges import mebibytes, percentile
 from counsel.core import costs
+from counsel.core.askers import OPERATOR
+from counsel.core.audiences import TEAM
+from counsel.features.team.delegation.tasks import Task, Tasks
+from counsel.features.triggers.goals.store import Goal, Goals
+from counsel.features.triggers.goals.terms import Terms
 from counsel.store.database import Database
 from counsel.testing import Agent, Gate, Team, say, use
 from counsel.testing.dashboard import Dashboard
-from tests.web.browser import chromium, signed_in
+from tests.web.browser import chromium, signed_in, visit
 from tests.web.visitor import Visitor
 
 AGENTS, TURNS = 20, 100_000
 _TURNS_OF_THE_OTHERS = 1000  # the first agent has all the rest, which is the worst case for its page
 _WORDS = [f"word{number}" for number in range(5000)]
 _WEIGHTS = list(itertools.accumulate(1 / rank for rank in range(1, len(_WORDS) + 1)))
+_PEOPLE = [str(10**17 + number) for number in range(40)]
+_CONVERSATIONS, _GOALS, _ROUNDS, _TASKS = 200, 5, 20, 50  # of each agent
 PAGES = (
-    *("/", "/needs", "/tasks", "/spend", "/spend?days=90", "/memory", "/automation", "/agents/agent0"),
-    *("/agents/agent0?before=500", "/agents/agent0?q=word0", "/agents/agent0?q=word4000+word3000"),
+    *("/", "/needs", "/tasks", "/tasks?page=1", "/goals", "/goals?goal=agent0-4", "/memory", "/automation"),
+    *("/spend", "/spend?days=90", f"/spend?day={date.today()}"),
+    *("/people", "/record", "/record?page=3", f"/record?person={_PEOPLE[0]}"),
+    *("/agents/agent0", "/agents/agent0?before=500", "/agents/agent0?conversation=past-7"),
+    *(f"/agents/agent0?q={words}" for words in ("word0", "word12", "word4000+word3000", "word0+word4999")),
     "/agents/agent0/turns/40000",
 )
 _NOTE_WHEN_SHOWN = """text => { window.shownAt = new Promise(resolve => new MutationObserver(
@@ -38,13 +48,22 @@ _NOTE_WHEN_SHOWN = """text => { window.shownAt = new Promise(resolve => new Muta
 
 
 def add_past(agent: Agent, turns: int) -> None:
-    """Each turn has a message, a tool call, its result and a reply, of 20 words each."""
+    """Each turn has a message, a call, its result and a reply, of 20 words each, and two audit rows."""
     chance, now = random.Random(1), time.time()
     with closing(Database(agent.dirs.database)) as db, db.transaction():
+        for number in range(_CONVERSATIONS):
+            row = f"past-{number}", f"past-{number}", agent.channel, now
+            db.execute("INSERT INTO sessions VALUES (?, 'chat', ?, ?, 'team', '{}', ?)", *row)
         for number in range(1, turns + 1):
-            at = now - (turns - number) * 20
-            row = number, "main", agent.channel, "person", at, at + 9, "done", 0.02
-            db.execute("INSERT INTO turns VALUES (?, ?, ?, ?, ?, ?, ?, ?, 'team')", *row)
+            at, person = now - (turns - number) * 20, chance.choice(_PEOPLE)
+            db.execute(
+                "INSERT INTO turns (id, conversation, chat_id, cause, started_at, ended_at, outcome,"
+                " cost_usd, audience) VALUES (?, ?, ?, 'person', ?, ?, 'done', 0.02, 'team')",
+                *(number, f"past-{number % _CONVERSATIONS}", agent.channel, at, at + 9),
+            )
+            for action, tool in (("asked", ""), ("called", "Bash")):
+                row = at, person, action, agent.channel, number, tool
+                db.execute("INSERT INTO audit VALUES (NULL, ?, ?, 'ada', ?, '', ?, ?, '', ?, '')", *row)
         lines = (
             (number, now, kind, "", " ".join(chance.choices(_WORDS, cum_weights=_WEIGHTS, k=20)))
             for number in range(1, turns + 1)
@@ -55,8 +74,28 @@ def add_past(agent: Agent, turns: int) -> None:
             " SELECT value ->> 0, value ->> 1, value ->> 2, value ->> 3, value ->> 4 FROM json_each(?)",
             json.dumps(list(lines)),
         )
-        for day, cause in itertools.product(costs.last_days(date.today(), 90), ("person", "bot", "schedule")):
-            db.execute("INSERT INTO spend (day, cause, usd, turns) VALUES (?, ?, ?, 9)", day, cause, 0.5)
+        for day in costs.last_days(date.today(), 90):
+            causes = ("person", "person", "person", "person", "person", "bot", "schedule")
+            for cause, person in zip(causes, chance.sample(_PEOPLE, len(causes)), strict=True):
+                db.execute("REPLACE INTO spend VALUES (?, ?, ?, 0.2, 9)", day, cause, person)
+        _add_goals_and_tasks(db, agent, now)
+
+
+def _add_goals_and_tasks(db: Database, agent: Agent, now: float) -> None:
+    text = " ".join(_WORDS[:40])
+    for number in range(_GOALS):
+        key, terms = f"{agent.name}-{number}", Terms(text, "true", None, 5, keep=False)
+        Goals(db).add(
+            Goal(key, key, terms, OPERATOR, TEAM, True, 5, now, now + number, agent.channel, state="met")
+        )
+        for round_ in range(1, _ROUNDS + 1):
+            row = key, round_, now, text, text
+            db.execute("INSERT INTO goal_rounds VALUES (?, ?, ?, 0.1, ?, ?, 'progress', 1, NULL)", *row)
+    for number in range(_TASKS):
+        thread_id, at = str(int(agent.channel) + number + 1), now - 60 * number
+        Tasks(db).add(
+            Task(thread_id, "from", "agent0", agent.id, text, at, thread_id, state="done", ended_at=at)
+        )
 
 
 def page_times(visitor: Visitor) -> dict[str, float]:
@@ -77,7 +116,7 @@ def step_times(dashboard: Dashboard, agent: Agent) -> list[float]:
     agent.hear("Work.")
     times = []
     with chromium() as browser, signed_in(browser, dashboard.link()) as page:
-        page.goto(f"/agents/{agent.name}")
+        visit(page, f"/agents/{agent.name}")
         for number, gate in enumerate(gates):
             gate.wait()
             time.sleep(0.5)
@@ -95,9 +134,8 @@ def sizes_while_stalled(dashboard: Dashboard, visitor: Visitor, agent: Agent, mi
     with socket.socket() as stalled:
         stalled.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1024)
         stalled.connect(("127.0.0.1", visitor.port))
-        stalled.sendall(
-            f"GET /events HTTP/1.1\r\nHost: localhost\r\nCookie: {visitor.cookie}\r\n\r\n".encode()
-        )
+        secrets = f"Cookie: {visitor.cookie}\r\nCounsel-Key: {visitor.key}"
+        stalled.sendall(f"GET /events HTTP/1.1\r\nHost: localhost\r\n{secrets}\r\n\r\n".encode())
         for path in itertools.takewhile(lambda _: time.monotonic() < end, itertools.cycle(PAGES)):
             for action in ("pause", "resume"):
                 visitor.act(agent.name, action)
@@ -109,7 +147,8 @@ def sizes_while_stalled(dashboard: Dashboard, visitor: Visitor, agent: Agent, mi
 
 def measure(minutes: float) -> dict[str, float]:
     with tempfile.TemporaryDirectory(prefix="counsel-bench-") as home, Team(Path(home)) as team:
-        first, *others = [team.add(f"agent{number}", budget={"daily_usd": 50}) for number in range(AGENTS)]
+        keys = {"budget": {"daily_usd": 50}, "allow": {"users": _PEOPLE}}
+        first, *others = [team.add(f"agent{number}", **keys) for number in range(AGENTS)]
         with Dashboard(team) as dashboard:
             for agent in team.agents.values():
                 agent.start().stop()  # makes its tables

@@ -15,10 +15,21 @@ from counsel.core import costs
 from counsel.runtime.board import Board
 from counsel.testing import Gate, Team, say, use
 from counsel.testing.dashboard import Dashboard
-from tests.web.browser import DESKTOP, PHONE, chromium, signed_in
+from tests.web.browser import DESKTOP, PHONE, chromium, signed_in, visit
 
 DAILY_USD = {"lead": 2.0, "engineer": 6.0, "reviewer": 2.5, "operator": 1.2}
-PAGES = ("", "needs", "agents/engineer", "tasks", "spend", "memory", "automation")
+PAGES = (
+    "",
+    "needs",
+    "agents/engineer",
+    "tasks",
+    "goals",
+    "spend",
+    "people",
+    "record",
+    "memory",
+    "automation",
+)
 CODE = "def backoff(attempt):\n    return 2 ** attempt\n"
 
 
@@ -30,7 +41,13 @@ def add_agents(team):
         keys["permissions"] = {"ask": ["Bash(git push *)", "Bash(systemctl *)"]}
         team.add(name, persona=name, budget={"daily_usd": 10} if name == "engineer" else {}, **keys)
         rows = [
-            {"day": day, "cause": cause, "usd": usd * share * chance.uniform(0.3, 1.5), "turns": 9}
+            {
+                "day": day,
+                "cause": cause,
+                "asker": team.discord.owner,
+                "usd": usd * share * chance.uniform(0.3, 1.5),
+                "turns": 9,
+            }
             for day in costs.last_days(date.today(), 30)
             for cause, share in (("person", 0.55), ("bot", 0.3), ("schedule", 0.15))
         ]
@@ -79,7 +96,7 @@ def main(folder):
             for width, viewport, scheme in (("desktop", DESKTOP, "light"), ("phone", PHONE, "dark")):
                 with signed_in(browser, dashboard.link("", "owner"), viewport, color_scheme=scheme) as page:
                     for path in PAGES:
-                        page.goto(f"/{path}")
+                        visit(page, f"/{path}")
                         name = path.partition("/")[0] or "team"
                         page.screenshot(path=folder / f"{name}-{width}-{scheme}.png", full_page=True)
 

@@ -10,7 +10,18 @@ from counsel.features.operator.console.history import TURNS_PER_PAGE
 from counsel.store.database import Database
 from counsel.testing import Gate, Team, fail, reply, say, until, use
 from counsel.testing.dashboard import Dashboard
-from tests.web.browser import DESKTOP, PHONE, chromium, signed_in
+from tests.web.browser import (
+    DESKTOP,
+    PHONE,
+    assert_is_sound,
+    chromium,
+    go,
+    press,
+    shows,
+    signed_in,
+    tab_to,
+    visit,
+)
 
 pytestmark = [pytest.mark.integration, pytest.mark.timeout(400)]
 
@@ -61,30 +72,11 @@ def page(browser, team, dashboard, viewport):
         assert_is_sound(page)
 
 
-def assert_is_sound(page):
-    """Nothing sticks out sideways, and what was written has not become markup."""
-    assert page.evaluate("document.documentElement.scrollWidth") <= page.viewport_size["width"], page.url
-    assert page.locator("main img").count() == 0
-
-
-def press(place, label):
-    place.get_by_role("button", name=label, exact=True).click()
-
-
-def shows(place, text):
-    expect(place.get_by_text(text).locator("visible=true").first).to_be_visible()
-
-
-def go(page, label):
-    assert_is_sound(page)
-    page.get_by_role("navigation", name="Pages", exact=True).get_by_role("link", name=label).click()
-    expect(page.get_by_role("heading", name=label, exact=True)).to_be_visible()
-
-
 def test_empty_pages_say_what_would_fill_them(page):
     for label, text in [
         ("Needs you", "Nothing needs you."),
         ("Tasks", "There are no tasks."),
+        ("Goals", "There are no goals."),
         ("Spend", "Nothing was spent in these days."),
         ("Memory", "Nothing is remembered yet."),
         ("Automation", "There are no schedules."),
@@ -153,7 +145,7 @@ def test_questions_are_answered_by_choices_or_in_words_and_a_draft_survives_an_u
     first.get_by_label("Red").check()
     first.get_by_label("Blue").check()
     press(first, "Answer")
-    expect(first).to_have_count(0)
+    shows(first, "answered: Red, Blue")
     press(second, "Answer")
     (result,) = alpha.model.wait_for("Red, Blue").results
     assert '"Which first?"="deny"' in result
@@ -161,12 +153,9 @@ def test_questions_are_answered_by_choices_or_in_words_and_a_draft_survives_an_u
 
 
 def test_an_owner_writes_to_an_agent_and_searches_its_turns_by_keyboard_alone(page, alpha):
-    page.goto("/agents/alpha")
+    visit(page, "/agents/alpha")
     message = page.get_by_label("Message")
-    for _ in range(20):
-        page.keyboard.press("Tab")
-        if message.evaluate("field => field === document.activeElement"):
-            break
+    tab_to(page, message)
     page.keyboard.insert_text(f"zebra {MARKUP}")
     page.keyboard.press("Control+Enter")
     shows(page.locator(".reply"), f"echo: zebra {MARKUP}")
@@ -175,8 +164,7 @@ def test_an_owner_writes_to_an_agent_and_searches_its_turns_by_keyboard_alone(pa
     assert alpha.model.wait_for("zebra").envelopes[-1]["is_owner"] == "true"
     assert not [text for text in alpha.said() if "zebra" in text]
 
-    page.keyboard.press("Tab")
-    page.keyboard.press("Tab")
+    tab_to(page, page.get_by_label("Search turns"))
     page.keyboard.insert_text("Zebra")
     page.keyboard.press("Enter")
     page.wait_for_url("**?q=Zebra")
@@ -211,7 +199,7 @@ def test_spend_is_charted_and_raising_a_cap_lets_held_messages_run(page, alpha):
     go(page, "Spend")
     page.get_by_role("link", name="7 days").click()
     page.wait_for_url("**?days=7")
-    expect(page.locator(".chart rect")).to_have_count(1)
+    expect(page.locator(".chart rect:not(.day)")).to_have_count(1)
     shows(page.locator("#by-cause"), "person")
     shows(page.locator("#by-model"), "claude")
     cap = page.locator("#budgets li", has_text="alpha, daily")
@@ -261,7 +249,7 @@ def test_a_task_is_extended_and_cancelled_on_the_board(page, team, alpha):
     (before,) = alpha.control("tasks")
     card = page.get_by_role("region", name="Open").locator(".task")
     expect(card.get_by_role("link", name="Thread")).to_have_attribute("href", before["link"])
-    card.get_by_label("New deadline").select_option("7d")
+    card.get_by_label("Time to add").select_option("7d")
     press(card, "Extend")
     until(lambda: alpha.control("tasks")[0]["deadline"] > before["deadline"] + 86400)
     press(card, "Cancel")
@@ -365,5 +353,5 @@ def test_an_answer_in_the_message_box_is_whole_and_its_file_can_be_downloaded(pa
     page.keyboard.press("Control+Enter")
     shows(page.locator(".reply"), "the end")
     with page.expect_download() as download:
-        page.get_by_role("link", name="report.html").click()
+        press(page, "report.html")
     assert download.value.path().read_text() == "<script>alert(1)</script>"

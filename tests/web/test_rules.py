@@ -8,9 +8,9 @@ from counsel.control.server import is_dashboard_call
 from counsel.core import clock
 from counsel.web import charts
 from counsel.web.origins import is_own_host, is_own_origin, public_url
-from counsel.web.rendering import gist, is_web_address
 from counsel.web.service import is_launchers_call
 from counsel.web.sessions import MOST_LINKS, Person, Sessions
+from counsel.web.wording import brief, gist, is_web_address, markdown
 
 PROXIED = Web(url="https://Counsel.example.org:443/")
 ADA = Person("", "ada")
@@ -88,10 +88,10 @@ def test_links_and_sessions_expire_and_the_file_holds_no_secret(tmp_path, monkey
     assert sessions.sign_in(late, 3600) is None
 
     restarted = Sessions(path)
-    assert restarted.find(signed.cookie).has_key(signed.key)
+    assert restarted.find(signed.cookie, signed.key) and not restarted.find(signed.cookie, "")
     assert restarted.is_metrics_token(token)
     now[0] += 3300
-    assert restarted.find(signed.cookie) is None
+    assert restarted.find(signed.cookie, signed.key) is None
 
 
 def test_a_damaged_file_lets_nobody_in_and_links_do_not_pile_up(tmp_path):
@@ -125,3 +125,15 @@ def test_a_call_is_shown_by_its_telling_argument_and_only_web_addresses_are_link
         "5",
     ]
     assert [is_web_address(text) for text in ("https://a/b", "javascript:1", None)] == [True, False, False]
+
+
+def test_a_path_keeps_its_files_name_also_when_the_arguments_were_cut_short():
+    path = f"/var/lib/counsel/agents/alpha/workspace/{'deep/' * 40}retry.py"
+    shown = brief(gist(f'{{"file_path": "{path}", "content": "a long fi…'), 60)
+    assert (shown[:10], shown[-9:], len(shown)) == ("deep/deep/", "/retry.py", 60)
+
+
+def test_markdown_hides_no_word_of_a_plan_and_makes_no_link_or_image():
+    shown = markdown("# Plan\n<b>x</b> [safe](https://a/b) ![c](https://a/c)\n\n[note]: also-delete-it")
+    assert "<h1>Plan</h1>" in shown and not [tag for tag in ("<b>", "<a", "<img") if tag in shown]
+    assert "(https://a/b)" in shown and "also-delete-it" in shown

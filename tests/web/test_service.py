@@ -6,7 +6,7 @@ import socket
 
 import pytest
 
-from counsel.testing import until
+from counsel.testing import until, use
 from tests.web.visitor import Visitor
 
 PAGES = (
@@ -14,6 +14,9 @@ PAGES = (
     "/needs",
     "/tasks",
     "/spend",
+    "/goals",
+    "/people",
+    "/record",
     "/memory",
     "/automation",
     "/agents/alpha",
@@ -37,6 +40,9 @@ def test_only_a_signed_in_owner_on_its_own_origin_can_read_or_act(team, discord,
     assert "has been used" in stranger.post("/sign-in", {"token": link.partition("#")[2]}).text
     assert stranger.post("/sign-in", {"token": "x" * 2000}).status == 413
     assert owner.get("/").status == 200
+    for path in (*PAGES, "/events", "/agents/alpha/files/1"):  # another port of this host gets the cookie too
+        assert owner.get(path, **{"Counsel-Key": ""}).status == 401
+        assert "alpha" not in owner.get(path, Accept="text/html", **{"Counsel-Key": ""}).text
     assert owner.get("/", Host="counsel.example").status == 403
     for headers in ({"Origin": ""}, {"Origin": "http://127.0.0.1:3000"}, {"Counsel-Key": ""}, {"Cookie": ""}):
         assert owner.post("/agents/alpha/pause", **headers).status == 403, headers
@@ -65,7 +71,12 @@ def test_bad_input_gets_a_clear_answer_and_changes_nothing(team, dashboard):
         ("write", {"text": "x" * 200_001}, "at most 200,000"),
         ("answer", {"id": "gone", "choice": "allow", "part": "²"}, "answered or withdrawn"),
         ("raise_cap", {"key": key, "limit": "ten"}, "in dollars"),
-        *(("raise_cap", {"key": key, "limit": text}, "higher amount") for text in ("nan", "inf", "-1", "5")),
+        *(("raise_cap", {"key": key, "limit": text}, "higher amount") for text in ("-1", "5")),
+        *(("raise_cap", {"key": key, "limit": text}, "at most $") for text in ("nan", "inf", "1e308")),
+        *((name, {"id": "²"}, "names no turn") for name in ("stop_turn", "undo_turn")),
+        ("stop_turn", {"id": "7"}, "has ended already"),
+        ("extend_task", {"id": "gone", "more": "1d"}, "no longer has that task"),
+        ("cancel_goal", {"id": "gone"}, "no longer has that goal"),
         ("drop", {"key": "gone"}, "No entry"),
         ("undo", {"id": "--all"}, "No change has the id"),
     ]:
@@ -74,7 +85,8 @@ def test_bad_input_gets_a_clear_answer_and_changes_nothing(team, dashboard):
     assert owner.post("/agents/nobody/pause").status == 404
     assert {owner.get(path).status for path in ("/agents/nobody", "/agents/alpha/turns/9")} == {404}
     for query in ("q=%22", "q=a+AND+(", "q=%00", "q=%ff", "q=*", "before=-1", f"before={'9' * 40}", "days=0"):
-        for path in ("/agents/alpha", "/memory", "/spend"):
+        query += "&page=99999999&queue=x&conversations=99999999&conversation=%00&day=9999-99&person=%ff"
+        for path in ("/agents/alpha", "/memory", "/spend", "/record"):
             answer = owner.get(f"{path}?{query}")
             assert (answer.status, "Internal error" in answer.text) == (200, False), (path, query)
     assert "at most 200 characters" in owner.get(f"/agents/alpha?q={'x' * 201}").text
@@ -116,3 +128,16 @@ def test_a_port_in_use_and_a_dashboard_that_is_off_each_name_the_next_step(team,
         assert "Address already in use. Stop what listens" in team.ctl("web").stderr
     assert "Start it with: counselctl web" in team.ctl("web", "--link").stderr
     assert "is not running" in discord.command(alpha.channel, "alpha", "dashboard").text
+
+
+@pytest.mark.parametrize("platform_name", ["slack"])
+def test_a_team_on_slack_reads_of_slack_and_is_linked_to_it(team, dashboard):
+    alpha = team.add("alpha", permissions={"ask": ["Bash(touch *)"]}).start()
+    alpha.model.will(use("Bash", command="touch x"))
+    alpha.hear("Make it.")
+    (link,) = until(lambda: [found["link"] for found in alpha.status()["approvals"] if found["link"]])
+    owner = Visitor(dashboard.link())
+    assert (
+        f'{link.replace("&", "&amp;")}" rel="noreferrer" target="_blank">Slack<' in owner.get("/needs").text
+    )
+    assert not [path for path in (*PAGES, "/login") if "discord" in owner.get(path).text.lower()]

@@ -30,7 +30,6 @@ class Visitor:
     def post(self, path, fields=(), **headers):
         usual = {
             "Origin": f"http://127.0.0.1:{self.port}",
-            "Counsel-Key": self.key,
             "Content-Type": "application/x-www-form-urlencoded",
         }
         return self._request("POST", path, urlencode(fields), usual | headers)
@@ -39,7 +38,8 @@ class Visitor:
         return json.loads(self.post(f"/agents/{agent}/{action}", fields).text)
 
     def _request(self, method, path, body, headers):
-        headers = {name: value for name, value in ({"Cookie": self.cookie} | headers).items() if value}
+        secrets = {"Cookie": self.cookie, "Counsel-Key": self.key}
+        headers = {name: value for name, value in (secrets | headers).items() if value}
         with closing(HTTPConnection("127.0.0.1", self.port, timeout=60)) as connection:
             connection.request(method, path, body, headers)
             response = connection.getresponse()

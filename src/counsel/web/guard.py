@@ -3,12 +3,12 @@
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
+from counsel.web import pages
 from counsel.web.origins import is_own_host, is_own_origin
 from counsel.web.rendering import render
-from counsel.web.site import SITE
+from counsel.web.site import KEY_HEADER, SITE
 
-KEY_HEADER = "Counsel-Key"
-_WITHOUT_SESSION = ("login", "sign_in", "static")
+_WITHOUT_SESSION = ("login", "sign_in", "sign_out", "static")
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
     "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
@@ -18,7 +18,6 @@ _HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "Server": "Counsel",
 }
-_SIGN_IN_AGAIN = "You are not signed in. Get a new link with /AGENT dashboard in Discord."
 
 
 @web.middleware
@@ -37,12 +36,15 @@ async def guard(request: web.Request, handler: Handler) -> web.StreamResponse:
         raise web.HTTPForbidden(text="The dashboard has another name. Set `web.url` in counsel.yaml.\n")
     if is_action and not is_own_origin(headers.get("Origin", ""), host, settings):
         raise web.HTTPForbidden(text="This came from another site. Behind a proxy, set `web.url`.\n")
-    if route not in _WITHOUT_SESSION:
-        session = site.session_of(request)
-        if session is None and not is_action:
-            return render(request, "login", status=401)
-        if session is None or (is_action and not session.has_key(headers.get(KEY_HEADER, ""))):
-            raise web.HTTPForbidden(text=_SIGN_IN_AGAIN)
+    if route in _WITHOUT_SESSION:
+        return await handler(request)
+    if not is_action and KEY_HEADER not in headers and "text/html" in headers.get("Accept", ""):
+        return render(request, "shell")  # it holds no data, and its script asks again with the key
+    if site.session_of(request) is None:
+        text = f"You are not signed in. Get a new link with /AGENT dashboard in {site.team.platform_name}."
+        raise (web.HTTPForbidden if is_action else web.HTTPUnauthorized)(text=text)
+    if not is_action and isinstance(request.match_info.http_exception, web.HTTPNotFound):
+        return await pages.missing(request)
     return await handler(request)
 
 

@@ -3,6 +3,7 @@
 import asyncio
 import base64
 import logging
+import time
 from contextlib import suppress
 from urllib.parse import quote
 
@@ -12,10 +13,11 @@ from counsel.core.errors import CounselError
 from counsel.core.log import log
 from counsel.web import metrics
 from counsel.web.rendering import render
-from counsel.web.site import COOKIE, SITE
+from counsel.web.site import COOKIE, KEY_HEADER, SITE
 
 MOST_BROWSERS = 100
-_BEAT_SECONDS = 15  # also shows what changes with time alone, such as an age
+_BEAT_SECONDS = 5  # a page that hears nothing for 12 s says that the connection is lost
+_AGING_SECONDS = 15  # for what changes with time alone, such as an age
 _STALLED_SECONDS = 30
 _LARGEST_SIGN_IN = 1024  # anybody may send one, so it may hold little memory
 
@@ -36,7 +38,7 @@ async def sign_in(request: web.Request) -> web.Response:
     if (signed := site.sessions.sign_in((await _fields(request)).get("token", ""), lasts)) is None:
         return web.json_response({"error": "This link has been used, or is too old. Get a new one."})
     person = signed.session.person
-    log("dashboard", f"{person.name} ({person.id or 'no Discord id'}) signed in")
+    log("dashboard", f"{person.name} ({person.id or 'an operator'}) signed in")
     response = web.json_response({"key": signed.key})
     is_tls = request.headers["Origin"].startswith("https:")
     response.set_cookie(
@@ -45,12 +47,12 @@ async def sign_in(request: web.Request) -> web.Response:
     return response
 
 
-@routes.post("/sign-out")
+@routes.post("/sign-out", name="sign_out")
 async def sign_out(request: web.Request) -> web.Response:
     site = request.app[SITE]
-    site.sessions.sign_out(request.cookies[COOKIE])
+    site.sessions.sign_out(request.cookies.get(COOKIE, ""), request.headers.get(KEY_HEADER, ""))
     site.feed.announce()
-    response = web.json_response({"goto": "/login"})
+    response = web.json_response({"said": "You are signed out."})
     response.del_cookie(COOKIE)
     return response
 
@@ -77,7 +79,7 @@ async def act(request: web.Request) -> web.Response:
     if (session := site.session_of(request)) is None or name not in site.launchers.names():
         raise web.HTTPNotFound(text="There is no such agent. Load the page again.")
     person = session.person
-    what = f"{person.name} ({person.id or 'no Discord id'}): {action} on {name}"
+    what = f"{person.name} ({person.id or 'an operator'}): {action} on {name}"
     log("dashboard", what)
     try:
         return web.json_response(
@@ -90,19 +92,22 @@ async def act(request: web.Request) -> web.Response:
 
 @routes.get("/events", allow_head=False)
 async def events(request: web.Request) -> web.StreamResponse:
-    """Server-sent events that only say "look again". The last one follows the end of the session."""
+    """Server-sent events that say "look again", or only "still here". They end with the session."""
     site = request.app[SITE]
     if len(site.feed) >= MOST_BROWSERS:
         raise web.HTTPServiceUnavailable(text=f"{MOST_BROWSERS} pages are open already. Close some.")
     response = web.StreamResponse(headers={"Content-Type": "text/event-stream", "X-Accel-Buffering": "no"})
     await response.prepare(request)
     with site.feed.attached() as changed, suppress(ConnectionError):
+        told_at = -_AGING_SECONDS - 1.0
         while True:
-            changed.clear()
             is_signed_in = site.session_of(request) is not None
+            is_news = changed.is_set() or not is_signed_in or time.monotonic() - told_at > _AGING_SECONDS
+            told_at = time.monotonic() if is_news else told_at
+            changed.clear()
             try:
                 async with asyncio.timeout(_STALLED_SECONDS):
-                    await response.write(b"data: changed\n\n" if is_signed_in else b"data: ended\n\n")
+                    await response.write(b"data: changed\n\n" if is_news else b":\n\n")
             except TimeoutError:
                 if request.transport:
                     request.transport.abort()

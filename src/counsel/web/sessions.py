@@ -1,8 +1,8 @@
 """Who is signed in. Only hashes of secrets are kept, so the file lets nobody in.
 
-A session has two secrets. The cookie opens pages. A browser sends cookies to every port of a host, and so
-to a server that an agent runs on loopback; therefore an action also needs the key, which the page keeps in
-storage that only its own origin can read. That guards against CSRF too.
+A request needs both of a session's secrets. No script can read the cookie, but a browser sends it to every
+port of a host, and so to a server that an agent runs on loopback. The key is kept in storage that only the
+dashboard's own origin can read, which guards against CSRF too.
 """
 
 import hashlib
@@ -23,7 +23,7 @@ MOST_LINKS = MOST_SESSIONS = 100  # the oldest make room
 
 @dataclass(frozen=True)
 class Person:
-    id: str  # an owner's id in Discord, or empty for an operator
+    id: str  # an owner's id in the chat, or empty for an operator
     name: str
 
 
@@ -74,16 +74,23 @@ class Sessions:
         self._save()
         return SignIn(cookie, key, session)
 
-    def find(self, cookie: str) -> Session | None:
+    def find(self, cookie: str, key: str) -> Session | None:
         session = self._sessions.get(_hash(cookie))
-        return session if session and clock.now() < session.ends_at else None
+        return session if session and session.has_key(key) and clock.now() < session.ends_at else None
 
     def current(self) -> list[Session]:
         return [session for session in self._sessions.values() if clock.now() < session.ends_at]
 
-    def sign_out(self, cookie: str) -> None:
-        self._sessions.pop(_hash(cookie), None)
-        self._save()
+    def sign_out(self, cookie: str, key: str) -> None:
+        """Either secret is enough, since the browser may have lost the other."""
+        digest, count = _hash(cookie), len(self._sessions)
+        self._sessions = {
+            other: session
+            for other, session in self._sessions.items()
+            if other != digest and not session.has_key(key)
+        }
+        if len(self._sessions) < count:
+            self._save()
 
     def keep_only(self, person_ids: Collection[str]) -> None:
         """End the sessions and links of everybody else, so that they stay ended if access is given back."""

@@ -1,7 +1,7 @@
 """What every request's handler needs."""
 
 import logging
-from datetime import tzinfo
+from datetime import date, datetime, tzinfo
 from zoneinfo import ZoneInfo
 
 from aiohttp import web
@@ -9,13 +9,16 @@ from aiohttp import web
 from counsel.config.load import load_team
 from counsel.config.paths import Paths
 from counsel.config.schema import TeamConfig
+from counsel.core import clock
 from counsel.core.errors import ConfigError
 from counsel.core.log import log
+from counsel.web.absent import Absent
 from counsel.web.feed import Feed
 from counsel.web.launchers import Launchers
 from counsel.web.sessions import Session, Sessions
 
 COOKIE = "counsel_session"
+KEY_HEADER = "Counsel-Key"
 
 
 class Site:
@@ -27,6 +30,7 @@ class Site:
         self.sessions = Sessions(folder / "sessions.json")
         self.sessions.keep_only(("", *self._team.owners))
         self.launchers = Launchers(paths)
+        self.absent = Absent(paths)
         self.feed = Feed(self.launchers)
 
     @property
@@ -46,8 +50,12 @@ class Site:
         """None stands for the host's."""
         return ZoneInfo(self._team.timezone) if self._team.timezone else None
 
+    @property
+    def today(self) -> date:
+        return datetime.fromtimestamp(clock.now(), self.zone).date()
+
     def session_of(self, request: web.Request) -> Session | None:
-        session = self.sessions.find(request.cookies.get(COOKIE, ""))
+        session = self.sessions.find(request.cookies.get(COOKIE, ""), request.headers.get(KEY_HEADER, ""))
         return session if session and session.person.id in ("", *self.team.owners) else None
 
     def _team_file_version(self) -> tuple[int, int] | None:

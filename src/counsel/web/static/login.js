@@ -1,21 +1,30 @@
 // Trades the token after the # for a session. The key goes where only this origin can read it.
 
+import { KEY, post, request } from "./server.js";
+
+const RETURN_TO = "counsel-return-to";
+
 async function signIn() {
   const token = location.hash.slice(1);
   if (!token || document.hidden) return; // a page that is only preloaded must not use the link up
   history.replaceState(null, "", location.pathname);
-  const outcome = document.getElementById("outcome");
   try {
-    const response = await fetch("/sign-in", { method: "POST", body: new URLSearchParams({ token }) });
-    const answer = response.ok ? await response.json() : { error: await response.text() };
+    const answer = await post("/sign-in", { token }, 30);
     if (answer.error) throw new Error(answer.error);
-    localStorage.setItem("counsel-key", answer.key);
-    location.replace("/");
+    localStorage.setItem(KEY, answer.key);
+    location.replace(location.origin + (sessionStorage.getItem(RETURN_TO) ?? "/"));
+    sessionStorage.removeItem(RETURN_TO);
   } catch (error) {
-    outcome.textContent = error.message;
+    document.getElementById("outcome").textContent = error.message;
   }
+}
+
+async function offerWayBack() {
+  const isSignedIn = await request("/needs", 30, (response) => response.ok, { method: "HEAD" }).catch(() => false);
+  document.getElementById("signed-in").hidden = !isSignedIn;
 }
 
 addEventListener("hashchange", signIn);
 document.addEventListener("visibilitychange", signIn);
+if (!location.hash && localStorage.getItem(KEY)) offerWayBack();
 signIn();

@@ -12,6 +12,7 @@ from counsel.runtime.runtime import Runtime
 _SHOWN = (
     BoardChanged,
     CaughtUp,
+    signals.Acted,
     signals.ChunkSettled,
     signals.EntryChanged,
     signals.HostRefused,

@@ -3,6 +3,7 @@
 from contextlib import suppress
 from dataclasses import dataclass, field
 
+from counsel.core.askers import OPERATOR
 from counsel.core.audiences import HIDDEN, TEAM, Audience, may_read
 from counsel.core.errors import CounselError
 from counsel.core.tasks import TaskRecord, hidden
@@ -16,6 +17,11 @@ class Viewer:
     id: str  # empty for an operator who signed in with `counselctl web --link`, and acts as the team
     name: str = ""
     _seen: dict[str, bool] = field(default_factory=dict)
+
+    @property
+    def signature(self) -> dict[str, str]:
+        """The parameters with which a control method is told who acts."""
+        return {"by": self.name, "by_id": self.id or OPERATOR.id}
 
     async def may_read(self, chat_id: str, audience_key: str | None = None) -> bool:
         """`audience_key` is that under which the text was stored, if one was."""
@@ -36,7 +42,8 @@ class Viewer:
         """Its time and its cost always show."""
         if turn is None or await self.may_read(turn["chat_id"], turn["audience"]):
             return turn
-        return turn | {"chat": "a private chat", "lines": [], "left_out": 0, "later": None, "step": None}
+        text = {"lines": [], "left_out": 0, "later": None, "step": None, "result": "", "asker": None}
+        return turn | {"chat": "a private chat", **text}
 
     async def entry(self, entry: Json) -> Json:
         is_shown = await self.may_read(entry["chat_id"], entry["audience"])
@@ -62,6 +69,12 @@ class Viewer:
         if await self.may_read(schedule["chat_id"], schedule["audience"]):
             return schedule
         return schedule | {"key": HIDDEN, "prompt": "", "if": None, "model": None, "last_outcome": None}
+
+    async def goal(self, goal: Json) -> Json:
+        if await self.may_read(goal["chat_id"], goal["audience"]):
+            return goal | {"link": self.runtime.chat.link(goal["chat_id"]) if goal["chat_id"] else None}
+        rounds = [each | {"report": "", "output": ""} for each in goal["rounds"]]
+        return goal | {"key": HIDDEN, "note": "", "prompt": "", "check": None, "rounds": rounds}
 
     async def task(self, task: TaskRecord) -> TaskRecord:
         return task if await self.may_read(task["thread_id"]) else hidden(task)

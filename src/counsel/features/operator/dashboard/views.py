@@ -2,9 +2,11 @@
 
 import base64
 from collections import defaultdict
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from typing import Any
 
+from counsel.control.spending import of_day, summed
+from counsel.core.costs import Row
 from counsel.core.errors import CounselError
 from counsel.core.types import Json
 from counsel.features.operator.dashboard.counters import Counters
@@ -18,8 +20,7 @@ _STATUS = (
     *("oldest_waiting_seconds", "discord", "paused", "halted", "model", "spend", "disk"),
 )
 _PROPOSAL = ("id", "name", "is_new", "since")
-_MOST_QUEUED_SHOWN = 50
-_MEMORY_SHOWN = 50
+_QUEUED_PER_PAGE = 30
 
 
 class Views:
@@ -27,8 +28,8 @@ class Views:
         self._runtime = runtime
         self._counters = counters
         views: list[Callable[..., Awaitable[Json]]] = [
-            *(self.overview, self.team, self.needs, self.agent, self.turn, self.tasks),
-            *(self.spend, self.memory, self.automation, self.metrics, self.file),
+            *(self.overview, self.team, self.needs, self.agent, self.turn, self.tasks, self.goals),
+            *(self.spend, self.people, self.record, self.memory, self.automation, self.metrics, self.file),
         ]
         self._views = {view.__name__: view for view in views}
 
@@ -45,7 +46,10 @@ class Views:
         status: Json = dict(runtime.reporter.status())
         network = await listed(runtime, "network")
         asked = [host for host in network["hosts"] if host["answer"] == "asked"] if network else []
+        turns = [conversation.turn for conversation in runtime.conversations.values() if conversation.turn]
         return {key: status.get(key) for key in _STATUS} | {
+            "running_turns": len(turns),
+            "is_waiting": bool(turns) and all(turn.open_questions for turn in turns),
             "approvals": await viewer.requests(status["approvals"]),
             "persona": runtime.config.agent.persona,
             "model": status.get("model") or runtime.config.agent.model,
@@ -62,49 +66,101 @@ class Views:
 
     async def needs(self, viewer: Viewer) -> Json:
         requests = await viewer.requests(await listed(self._runtime, "approvals_in_full"))
-        return {"requests": requests, "proposals": await self._proposals()}
+        settled = await viewer.requests(await listed(self._runtime, "approvals_settled"))
+        outcomes = {request["id"]: request["outcome"] for request in settled}
+        return {"requests": requests, "proposals": await self._proposals(), "outcomes": outcomes}
 
-    async def agent(self, viewer: Viewer, before: int | None, query: str) -> Json:
-        entries = [entry for entry in await call(self._runtime, "queue") if entry["state"] != State.CLAIMED]
+    async def agent(
+        self,
+        viewer: Viewer,
+        before: int | None,
+        query: str,
+        within: str = "",
+        queue_page: int = 0,
+        conversations_page: int = 0,
+    ) -> Json:
+        runtime, start = self._runtime, queue_page * _QUEUED_PER_PAGE
+        entries = [entry for entry in await call(runtime, "queue") if entry["state"] != State.CLAIMED]
         entries.sort(key=lambda entry: entry["state"] != State.FAILED)
         unsearched = await viewer.unseen_chats() if query.strip() else []
-        history = await call(self._runtime, "turns", before=before, query=query, unsearched=unsearched)
+        history = await call(
+            runtime, "turns", before=before, query=query, unsearched=unsearched, within=within
+        )
+        conversations = await call(runtime, "conversations", page=conversations_page)
+        queued = [await viewer.entry(entry) for entry in entries[start : start + _QUEUED_PER_PAGE]]
+        latest = [await viewer.turn(turn) for turn in conversations["latest"]]
         return {
-            "entries": [await viewer.entry(entry) for entry in entries[:_MOST_QUEUED_SHOWN]],
-            "history": history | {"turns": [await viewer.turn(turn) for turn in history["turns"]]},
+            "entries": _page(queued, queue_page, _QUEUED_PER_PAGE, len(entries)),
+            "conversations": _page(latest, conversations_page, conversations["size"], conversations["total"]),
+            "history": history | {"turns": [await self._with_diff(viewer, t) for t in history["turns"]]},
         }
 
     async def turn(self, viewer: Viewer, turn_id: int, after: int) -> Json:
-        return {"turn": await viewer.turn(await call(self._runtime, "turn", turn_id=turn_id, after=after))}
+        turn = await call(self._runtime, "turn", turn_id=turn_id, after=after)
+        return {"turn": turn and await self._with_diff(viewer, turn, with_patch=True)}
+
+    async def _with_diff(self, viewer: Viewer, turn: Json, *, with_patch: bool = False) -> Json | None:
+        if turn["outcome"] and await viewer.may_read(turn["chat_id"], turn["audience"]):
+            which = {"turn_id": turn["id"], "user_id": viewer.id, "with_patch": with_patch}
+            try:
+                turn = turn | {"diff": await listed(self._runtime, "turn_diff", **which)}
+            except CounselError as error:
+                turn = turn | {"diff_problem": str(error)}
+        return await viewer.turn(turn)
 
     async def file(self, _viewer: Viewer, file_id: str) -> Json:
         """A file that the agent has attached in a local chat. Those chats are the team's."""
         found = self._runtime.local_messages.file(file_id)
         return {"file": found and {"name": found.name, "data": base64.b64encode(found.data).decode()}}
 
-    async def tasks(self, viewer: Viewer) -> Json:
-        return {"tasks": [await viewer.task(task) for task in await listed(self._runtime, "tasks")]}
+    async def tasks(self, viewer: Viewer, most_ended: int = 30) -> Json:
+        """The worker's record of a task has its latest turn in the task's thread."""
+        found = []
+        for task in await listed(self._runtime, "tasks", most_ended=most_ended):
+            is_mine = task["direction"] == "from"
+            turn = await call(self._runtime, "turn_result", chat_id=task["thread_id"]) if is_mine else None
+            found.append({**await viewer.task(task), "turn": await viewer.turn(turn)})
+        return {"tasks": found}
 
-    async def spend(self, _viewer: Viewer, days: int) -> Json:
-        ledger = await listed(self._runtime, "spend", days=days)
-        usage = await listed(self._runtime, "usage", days=days)
-        return {
-            "days": _sums(ledger, "day", "usd"),
-            "causes": _sums(ledger, "cause", "usd"),
+    async def goals(self, viewer: Viewer, unfolded: str = "") -> Json:
+        """Only the goal with the id `unfolded` has all its rounds. The others have their last."""
+        goals = [await viewer.goal(goal) for goal in await listed(self._runtime, "goals")]
+        return {"goals": [g if g["id"] == unfolded else g | {"rounds": g["rounds"][-1:]} for g in goals]}
+
+    async def spend(self, _viewer: Viewer, days: int, day: str = "") -> Json:
+        usage = of_day(await listed(self._runtime, "usage", days=days), day)
+        return summed(await listed(self._runtime, "spend", days=days), day) | {
             "models": _sums(usage, "model", "usd"),
             "tokens": _sums(usage, "kind", "tokens"),
-            "turns": sum(row["turns"] for row in ledger),
+            "people": await listed(self._runtime, "people"),
         }
 
-    async def memory(self, _viewer: Viewer, query: str) -> Json:
-        if query.strip():
-            search = {"query": query, "limit": _MEMORY_SHOWN}
-            return {"hits": await listed(self._runtime, "memory", operation="search", arguments=search)}
-        log = {"limit": _MEMORY_SHOWN, "author": None}
-        return {"changes": await listed(self._runtime, "memory", operation="log", arguments=log)}
+    async def people(self, _viewer: Viewer, days: int) -> Json:
+        ledger = await listed(self._runtime, "spend", days=days)
+        return summed(ledger) | {"people": await listed(self._runtime, "people")}
+
+    async def record(self, _viewer: Viewer, person: str, most: int) -> Json:
+        """The record has no text of a private chat."""
+        return {
+            "record": await listed(self._runtime, "audit", person=person or None, limit=most),
+            "people": await listed(self._runtime, "people") if person else [],
+        }
+
+    async def memory(self, _viewer: Viewer, query: str, most: int) -> Json:
+        async def ask(operation: str, **arguments: object) -> Any:
+            return await listed(self._runtime, "memory", operation=operation, arguments=arguments)
+
+        found = (
+            ask("search", query=query, limit=most) if query.strip() else ask("log", limit=most, author=None)
+        )
+        return {"found": await found, "pinned": await ask("pinned")}
 
     async def automation(self, viewer: Viewer) -> Json:
-        schedules = [await viewer.schedule(found) for found in await listed(self._runtime, "schedules")]
+        schedules, last_wakes = [], await listed(self._runtime, "schedule_wakes")
+        for found in await listed(self._runtime, "schedules"):
+            wake_key = last_wakes.get(found["id"])
+            turn = await call(self._runtime, "turn_result", wake_key=wake_key) if wake_key else None
+            schedules.append(await viewer.schedule(found) | {"turn": await viewer.turn(turn)})
         return {"schedules": schedules, "routes": await listed(self._runtime, "event_routes")}
 
     async def metrics(self, _viewer: Viewer) -> Json:
@@ -128,7 +184,12 @@ class Views:
         return [{"check": check, "reason": reason} for check, reason in holds.items()]
 
 
-def _sums(rows: list[Json], group: str, amount: str) -> dict[str, float]:
+def _page(rows: Sequence[object], number: int, size: int, total: int) -> Json:
+    has_more = total > (number + 1) * size
+    return {"rows": rows, "number": number, "start": number * size, "total": total, "has_more": has_more}
+
+
+def _sums(rows: Sequence[Row], group: str, amount: str) -> dict[str, float]:
     sums: dict[str, float] = defaultdict(float)
     for row in rows:
         sums[row[group]] += row[amount]
