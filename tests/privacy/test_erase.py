@@ -9,7 +9,7 @@ from contextlib import closing, suppress
 
 from counsel.ctl.erasing import files
 from counsel.ctl.erasing.traces import Traces
-from counsel.testing import Gate, reply, say, use
+from counsel.testing import Gate, Team, reply, say, use
 from tests.privacy.company import Company
 
 
@@ -115,3 +115,21 @@ def test_an_archive_of_old_transcripts_keeps_only_the_sessions_without_them(team
     files.erase_in_launcher(dirs, Traces(person))
     with tarfile.open(path) as archive:
         assert archive.getnames() == [f"home/.claude/projects/p/{others}.jsonl"]
+
+
+def test_on_slack_a_dm_and_a_closed_channel_lose_their_words_too(tmp_path):
+    with Team(tmp_path, platform="slack") as team:
+        ann, bob = team.chat.add_person("ann"), team.chat.add_person("bob")
+        alpha, closed = team.add("alpha", allow={"users": [ann, bob]}), team.chat.add_channel("hr")
+        team.chat.deny(closed, bob, "view_channel")
+        alpha.start()
+        for chat in (team.chat.dm("alpha", ann), closed):
+            alpha.model.will(use("Bash", command="echo zqxword"), say(f"Done in {chat}."))
+            team.chat.say(chat, f"{alpha.mention} My word is zqxword.", by=ann)
+            team.chat.wait_for(f"Done in {chat}.")
+        alpha.wait_idle()
+        assert any(f"audiences/{closed}/" in path for path in holders(team, "zqxword"))
+        done = team.ctl("erase", "--person", "ann", "--yes")
+        assert done.returncode == 0, done.stderr
+        assert holders(team, "zqxword") == []
+        assert alpha.wait_ready().ask("Still there?").text == "echo: Still there?"

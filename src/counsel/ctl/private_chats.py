@@ -14,7 +14,7 @@ from counsel.shell import opener
 
 def with_a_shell(dirs: AgentPaths) -> list[str]:
     """The ids of the chats that have folders."""
-    return sorted(path.name for path in dirs.audiences.glob("[0-9]*"))
+    return sorted(path.name for path in dirs.audiences.glob("[0-9A-Z]*"))
 
 
 def make_folders(paths: Paths, name: str, chat_id: str) -> None:

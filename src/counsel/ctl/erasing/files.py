@@ -17,7 +17,7 @@ from counsel.runtime.files import DOWNLOADS
 from counsel.shell import transcripts
 
 # An id, or the last part of one, as it stands in any text. No platform's ids have lower-case letters.
-_ID = re.compile(rb"[0-9A-Z]{9,}(?:\.[0-9]+)?")
+_ID = re.compile(rb"[0-9A-Z]{9,}")
 
 
 class Marks:
