@@ -102,7 +102,9 @@ def _size(agent: Agent) -> dict[str, float]:
     apart = [state / "memory", home, *agent.dirs.private.glob("state.db*")]
     apart += [path for pattern in _OF_MEMORY for path in (state / "agents").glob(pattern)]
     return {
-        "database": agent.dirs.database.stat().st_size,
+        "database": _query(agent, "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size")[
+            0
+        ][0],
         "transcript": home.stat().st_size,
         "pruned tables": sum(pruned.values()),
         "folders": _bytes(state) - sum(map(_bytes, apart)),
