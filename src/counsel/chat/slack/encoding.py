@@ -15,6 +15,7 @@ from counsel.core.types import Json, Post, Upload
 
 EVENT_TYPE = "counsel_post"
 LONGEST_KEPT_LINE = 200  # in the metadata of a message whose whole Markdown does not fit there
+_LISTS_OF_IDS = ("buttons", "files")
 _SECTION = 3000
 _LABEL = 75
 _BUTTON_VALUE = 2000
@@ -45,14 +46,23 @@ def message(text: str, pings: Pings, names: mrkdwn.Names, control_blocks: Sequen
 
 
 def metadata(text: str, **facts: object) -> Json:
-    payload = {"markdown": text, **{name: fact for name, fact in facts.items() if fact}}
+    """Slack's published types allow no list of texts here, so each id in a list becomes an object."""
+    payload: Json = {"markdown": text, **{name: fact for name, fact in facts.items() if fact}}
+    payload |= {name: [{"id": id_} for id_ in payload[name]] for name in _LISTS_OF_IDS if name in payload}
     return {"event_type": EVENT_TYPE, "event_payload": payload}
 
 
 def facts_of(payload: Json) -> Json:
     """Return what `metadata` put on a message. Any app can write the same, so check the author first."""
     found = payload.get("metadata") or {}
-    return (found.get("event_payload") or {}) if found.get("event_type") == EVENT_TYPE else {}
+    facts: Json = (found.get("event_payload") or {}) if found.get("event_type") == EVENT_TYPE else {}
+    lists = {
+        name: facts[name] if isinstance(facts[name], list) else [] for name in _LISTS_OF_IDS if name in facts
+    }
+    return facts | {
+        name: [str(item.get("id")) for item in items if isinstance(item, dict)]
+        for name, items in lists.items()
+    }
 
 
 def controls(rows: Sequence[Row], chat_id: str, private_text: str = "") -> list[Json]:
