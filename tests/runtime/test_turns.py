@@ -145,7 +145,7 @@ def test_the_prompt_has_persona_and_instructions_and_follows_their_changes(team)
     alpha.ask("one")
     alpha.ask("two")
     first, *_, last = alpha.model.requests
-    for expected in ("like a pirate", "on Fridays", "Working in Discord", "Use tabs"):
+    for expected in ("like a pirate", "on Fridays", "through Discord", "Use tabs"):
         assert expected in first.system
     assert (last.system, last.body["tools"]) == (first.system, first.body["tools"])
     assert "CronCreate" not in str(first.body)

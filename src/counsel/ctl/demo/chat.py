@@ -13,13 +13,13 @@ from counsel.ctl.demo.clients import client_of
 from counsel.ctl.demo.feed import Feed
 from counsel.ctl.demo.screen import Screen
 from counsel.ctl.demo.script import LEAD
-from counsel.ctl.demo.stage import log_tail, start
+from counsel.ctl.demo.stage import COLLEAGUE, log_tail, start
 from counsel.runtime.board import Board
 from counsel.testing import Agent, Posted, Team, until
 from counsel.testing.processes import BIN
 
 _LABELS = {**dict.fromkeys(("yes", "y", "allow", "approve"), "allow once"), "no": "deny", "n": "deny"}
-_OWN_COMMANDS = ("help", "kill", "log", "quit")
+_OWN_COMMANDS = ("as", "help", "kill", "log", "quit")
 _LOOK_EVERY = 0.1
 _IN_THREAD = ">"
 
@@ -30,11 +30,22 @@ class Chat:
         self._agent = team.agents[LEAD]  # whose channel the user is in
         self._feed = Feed(team, screen, self._agent.channel)
         self._doing, self._is_on_slack = "", team.platform == "slack"
+        self._people = {"owner": team.chat.owner, COLLEAGUE: next(iter(team.keys["people"]))}
+        self._person, self._is_in_dm = "owner", False
         self.show_news = self._feed.show_news
 
     @property
     def prompt(self) -> str:
-        return f"#{self._agent.name} › "
+        who = "" if self._person == "owner" else f"{self._person} in "
+        return f"{who}{'DM with ' if self._is_in_dm else '#'}{self._agent.name} › "
+
+    @property
+    def _by(self) -> str:
+        return self._people[self._person]
+
+    @property
+    def _chat_id(self) -> str:
+        return self._team.chat.dm(self._agent.name, self._by) if self._is_in_dm else self._agent.channel
 
     @property
     def awaits_click(self) -> bool:
@@ -44,7 +55,7 @@ class Chat:
         return bool(self._feed.news())
 
     def completions(self) -> list[str]:
-        lines = [f"/{name}" for name in _OWN_COMMANDS]
+        lines = ["#dm", *(f"/{name}" for name in _OWN_COMMANDS)]
         for name, agent in self._team.agents.items():
             lines += [
                 f"@{name} ",
@@ -63,8 +74,10 @@ class Chat:
             elif found := re.fullmatch(r"#([a-z]+)(?:\s+(.*))?", line, re.IGNORECASE):
                 self._go_to(found[1].lower(), found[2])
             elif button := self._button(line):
+                if button[1] == "Deny with a reason":
+                    raise CounselError("That button opens a form, which the demo cannot show. Type `Deny`.")
                 self._feed.expect_edit(button[0])
-                self._team.chat.click(*button).acknowledged()
+                self._team.chat.click(*button, by=self._by).acknowledged()
             else:
                 self._say(line)
         except (CounselError, TimeoutError) as error:
@@ -96,7 +109,11 @@ class Chat:
         """Its card, which `/lead team` shows, follows a moment after its status."""
         card = Board(self._team.paths).card(status["name"])
         is_shown_working = card.get("health", {}).get("state") == "working"
-        return self._client.is_at_rest(status) and not is_shown_working
+        if not self._client.is_at_rest(status) or is_shown_working:
+            return False
+        goals = self._team.agents[status["name"]].control("goals")
+        is_between_rounds = any(goal["state"] == "working" and not goal["every"] for goal in goals)
+        return not is_between_rounds or bool(status["approvals"] or status["paused"] or status["halted"])
 
     def _say(self, text: str) -> None:
         for name, agent in self._team.agents.items():
@@ -104,19 +121,21 @@ class Chat:
         if units(text) > (most := self._client.longest_message):
             platform = self._team.platform.capitalize()
             raise CounselError(f"{platform} takes {most} characters in a message. Send it in parts.")
-        chat_id = self._agent.channel
+        chat_id = self._chat_id
         if self._is_on_slack and text.startswith(_IN_THREAD):
             if not self._feed.thread:
                 raise CounselError(f"There is no thread yet. Write without `{_IN_THREAD}` to begin one.")
             chat_id, text = self._feed.thread, text.removeprefix(_IN_THREAD).strip()
-        self._feed.place = self._team.chat.say(chat_id, text).chat_id
+        self._feed.place = self._team.chat.say(chat_id, text, by=self._by).chat_id
 
     def _go_to(self, name: str, text: str | None) -> None:
-        if name not in self._team.agents:
+        if name != "dm" and name not in self._team.agents:
             raise CounselError(f"There is no channel #{name[:40]}. {suggest(name[:40], self._team.agents)}")
-        self._agent = self._team.agents[name]
+        self._agent, self._is_in_dm = self._team.agents.get(name, self._agent), name == "dm"
         if text:
             self._say(text)
+        elif self._is_in_dm:
+            self._screen.note(f"You are in your DM with {self._agent.name}, which is private.")
         else:
             self._screen.note(f"You are in #{name}, where {name} answers without a mention.")
 
@@ -141,6 +160,8 @@ class Chat:
                 places = {"home": self._team.home, "counselctl": BIN / "counselctl"}
                 more = wording.THREADS_HELP * self._is_on_slack
                 self._screen.note(wording.HELP.format(commands=commands, more=more, **places))
+            case "as":
+                self._become(rest.strip().lower())
             case "kill":
                 self._kill(self._team.agents.get(rest.strip(), agent))
             case "log":
@@ -150,9 +171,15 @@ class Chat:
             case _:
                 self._slash(agent, text)
 
+    def _become(self, name: str) -> None:
+        if name not in self._people:
+            raise CounselError(f"Write `/as owner` or `/as {COLLEAGUE}`.")
+        self._person = name
+        self._screen.note(wording.AS_OWNER if name == "owner" else wording.AS_COLLEAGUE.format(name=name))
+
     def _slash(self, agent: Agent, text: str) -> None:
-        self._feed.place = self._agent.channel
-        answer = self._client.command(self._agent.channel, agent, text)
+        self._feed.place = chat_id = self._chat_id if agent is self._agent else self._agent.channel
+        answer = self._client.command(chat_id, agent, text, self._by)
         until(lambda: answer.messages, f"{agent.name} to answer")
 
     def _kill(self, agent: Agent) -> None:

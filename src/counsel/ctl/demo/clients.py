@@ -28,7 +28,10 @@ class DiscordClient:
 
     def title(self, chat_id: str) -> str:
         with self.discord.backend() as backend:
-            is_thread = backend.channels[int(chat_id)].parent_id
+            channel = backend.channels[int(chat_id)]
+        if channel.guild_id is None:
+            return "DM"
+        is_thread = channel.parent_id
         return f"thread “{self.name(chat_id)}”" if is_thread else f"#{self.name(chat_id)}"
 
     def markup(self, post: Posted) -> str:
@@ -42,9 +45,9 @@ class DiscordClient:
     def subcommands(self, agent: Agent) -> list[str]:
         return [item["name"] for item in self._published(agent)]
 
-    def command(self, chat_id: str, agent: Agent, text: str) -> Answer:
+    def command(self, chat_id: str, agent: Agent, text: str, by: str) -> Answer:
         subcommand, options = slash.parse(text, self._published(agent))
-        return self.discord.command(chat_id, agent.name, subcommand, **options)
+        return self.discord.command(chat_id, agent.name, subcommand, by=by, **options)
 
     def is_at_rest(self, status: Json) -> bool:
         return is_at_rest(status, self.discord.last_event(status["name"]))
@@ -87,8 +90,8 @@ class SlackClient:
         """Slack knows no subcommands. The agent lists its own."""
         return ["help"]
 
-    def command(self, chat_id: str, agent: Agent, text: str) -> Answer:
-        return self.slack.command(chat_id, agent.name, text)
+    def command(self, chat_id: str, agent: Agent, text: str, by: str) -> Answer:
+        return self.slack.command(chat_id, agent.name, text, by=by)
 
     def is_at_rest(self, status: Json) -> bool:
         return self.slack.has_delivered(status["name"]) and is_at_rest(status, None)

@@ -17,6 +17,7 @@ class Feed:
         self._clicked: str | None = None
         self.place = chat_id  # of the last thing on the screen
         self.thread = ""  # the last chat on the screen that is no channel of an agent
+        self._bots = {agent.id for agent in team.agents.values()}
         self._channels = {agent.channel for agent in team.agents.values()}
 
     def news(self) -> list[Posted]:
@@ -27,7 +28,7 @@ class Feed:
             before, self._seen[post.id] = self._seen.get(post.id), post
             for emoji in (emoji for emoji in post.reactions if not before or emoji not in before.reactions):
                 self._screen.message("", Text(f"reacted with {emoji}", "dim"))
-            if post.author_id == self._chat.owner or (before and before.text == post.text):
+            if post.author_id not in self._bots or (before and before.text == post.text):
                 continue
             markup, shown = self._client.markup(post), self._client.markup(before) if before else ""
             if shown and markup.startswith(shown):

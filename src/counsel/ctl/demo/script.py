@@ -15,11 +15,13 @@ from counsel.core.types import Json
 from counsel.testing import Request, Step, say, use
 
 LEAD, ENGINEER = "lead", "engineer"
+GOAL_FILE = "GOAL.md"
 
 _ABILITIES = """\
 • `remember that …`, and then ask either of us about it
 • `have the engineer …`, for a hand-off
 • `run uname -a`, which needs your approval
+• `set a goal to …`, which goes on until a check passes
 • `remind me in 10 seconds to stretch`"""
 _GREETINGS = {
     LEAD: "Hello! I'm the lead: I plan the work and hand it out. Try:",
@@ -46,10 +48,14 @@ def _on_message(request: Request, message: dict[str, str]) -> Step | None:
     text = message["text"].strip()
     if message["source"] == "task":  # it has said its result, and is asked whether that is all
         return use("finish_task", result="")
+    if message["source"] == "goal":
+        return use("Write", file_path=GOAL_FILE, content=f"{text}\n")
     if state := message.get("task_state"):
         return _reply(request, _report(state, text))
     if message.get("approval") == "allowed":
         tool, _, arguments = text.splitlines()[-1].partition(" ")
+        if GOAL_FILE in arguments and (goals := _calls_of(request, "goal_set")):  # its check was approved
+            return use("goal_set", **goals[-1])
         return use(tool, **json.loads(arguments))
     if "approval" in message:
         if _is_in_task(request):
@@ -68,7 +74,11 @@ def _on_words(request: Request, text: str) -> Step:
     def said(pattern: str) -> re.Match[str] | None:
         return re.fullmatch(_POLITE + pattern, text, re.IGNORECASE | re.DOTALL)
 
-    if found := said(r"(?:remember|note)(?: that)?[:,]? ([^?]+)") or said(r"(my \w+ is [^?]+)"):
+    if found := said(r"note(?: that)?[:,]? ([^?]+)"):
+        return use("remember", text=found[1], scope="note")
+    if found := said(r"set a goal(?: to)?[:,]? (.+)"):
+        return use("goal_set", key="demo", prompt=found[1].capitalize(), check=f"test -s {GOAL_FILE}")
+    if found := said(r"remember(?: that)?[:,]? ([^?]+)") or said(r"(my \w+ is [^?]+)"):
         return use("remember", text=found[1], scope="shared")
     if found := said(r"remind me in (\d+ ?[a-z]+) (?:to |about |of |that )?(.+)"):
         return use("schedule_create", after=found[1], prompt=f"You asked me to remind you: {found[2]}")
@@ -108,12 +118,18 @@ def _work_on(request: Request, task: str) -> Step:
 def _after(request: Request, tool: str, arguments: Json, result: str, has_failed: bool) -> Step | None:
     if tool in ("reply", "decline_task", "finish_task") or (tool == "delegate" and not has_failed):
         return None
-    if tool == "Bash" and "The request stays open" in result:
+    if tool == "Write" and not has_failed:
+        return say(f"I wrote {GOAL_FILE}.")
+    if "The request stays open" in result:
         text = "That needs your approval. I'll go on when you answer, however late."
     elif tool == "Bash":
         text = f"{'It failed:' if has_failed else 'It ran:'}\n{_block(result)}"
     elif has_failed:
         text = f"That did not work:\n{_block(result)}"
+    elif tool == "goal_set":
+        text = "The goal is set. I will work on it until its check passes."
+    elif tool == "remember" and arguments["scope"] == "note":
+        text = f"Noted: {_code(arguments['text'])}"
     elif tool == "remember":
         text = f"Saved to the team's shared memory: {_code(arguments['text'])}"
     elif tool == "recall":
@@ -156,10 +172,18 @@ def _all_messages(request: Request) -> list[dict[str, str]]:
     return replace(request, body=whole).envelopes
 
 
-def _finished_calls(request: Request) -> Iterator[tuple[str, Json, str, bool]]:
+def _calls(request: Request) -> dict[str, Json]:
     contents = (message["content"] for message in request.body["messages"])
     blocks = (block for content in contents if isinstance(content, list) for block in content)
-    calls = {block["id"]: block for block in blocks if block["type"] == "tool_use"}
+    return {block["id"]: block for block in blocks if block["type"] == "tool_use"}
+
+
+def _calls_of(request: Request, tool: str) -> list[Json]:
+    return [call["input"] for call in _calls(request).values() if call["name"] == MCP_PREFIX + tool]
+
+
+def _finished_calls(request: Request) -> Iterator[tuple[str, Json, str, bool]]:
+    calls = _calls(request)
     results = (block for block in request.new_blocks if block["type"] == "tool_result")
     for block, text in zip(results, request.results, strict=True):
         call, own_text = calls[block["tool_use_id"]], text.partition("<system-reminder>")[0].strip("\n")

@@ -12,10 +12,11 @@ from counsel.config.credentials import ANTHROPIC_KEY, clean_token
 from counsel.core.errors import CounselError
 from counsel.core.types import Json
 from counsel.ctl.demo.screen import Screen
-from counsel.ctl.demo.script import ENGINEER, LEAD, answer
+from counsel.ctl.demo.script import ENGINEER, GOAL_FILE, LEAD, answer
 from counsel.testing import Agent, Team, until
 
 LIVE_BUDGET_USD = 5
+COLLEAGUE = "ivan"
 _NETWORK = ("HTTPS_PROXY", "https_proxy", "NO_PROXY", "no_proxy", "SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS")
 _ENDINGS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
@@ -33,9 +34,13 @@ def running_team(screen: Screen, key: str | None, *, sandbox: bool, platform: st
         home = stack.enter_context(tempfile.TemporaryDirectory(prefix="counsel-demo-"))
         team = stack.enter_context(Team(Path(home), forked=False, platform=platform))
         stack.callback(_stop, team)
+        colleague = team.chat.add_person(COLLEAGUE)
+        team.configure(people={colleague: {"powers": "report"}})
+        allowed = [f"{MCP_PREFIX}schedule_create", f"{MCP_PREFIX}goal_set", f"Edit({GOAL_FILE})"]
         keys: Json = {
+            "allow": {"users": [colleague]},
             "sandbox": {"enabled": sandbox},
-            "permissions": {"mode": "ask", "ask": ["Bash"], "allow": [f"{MCP_PREFIX}schedule_create"]},
+            "permissions": {"mode": "ask", "ask": ["Bash"], "allow": allowed},
             # No turn waits for a click, so an open request never holds up the next line.
             "approval_wait": "0s",
             "reactions": False,

@@ -14,12 +14,21 @@ DASHBOARD = "Watch them in the dashboard. This link works once; `/lead dashboard
 FIRST_HINT = "Write anything, or press Enter to send the suggestion. `/help` shows more, and Ctrl-D leaves."
 GOODBYE = "The agents are stopped and their files removed. For a real one: `counselctl add-agent NAME`"
 
+AS_OWNER = "You are the owner, with full powers."
+AS_COLLEAGUE = "You are {name}, who has `powers: report`: the agents read and answer, and ask about all else."
+
 TOUR_CLICK = "1"
 TOUR = (
     "hello",
     "remember that we ship on Fridays",
     "@engineer when do we ship?",
     "have the engineer check the disk space",
+    TOUR_CLICK,
+    "#dm note that my salary review is on Monday",
+    "/as ivan",
+    "#lead when is the salary review?",
+    "/as owner",
+    "set a goal to write the release notes",
     TOUR_CLICK,
     "/lead team",
 )
@@ -28,7 +37,8 @@ THREADS_HELP = "`> TEXT`           reply in the last thread; other text begins a
 HELP = """\
 `TEXT`             write in this channel
 {more}`@engineer TEXT`   write to another agent
-`#engineer`        go to another channel
+`#engineer`, `#dm` go to another channel, or to your DM with this agent
+`/as ivan`         write as a colleague with fewer powers, until `/as owner`
 `1` or `Deny`        press a button, by number or label
 `/lead status`     a slash command: {commands}
 `/lead stop all`   an option is `NAME:VALUE`, or the name of a switch
