@@ -44,7 +44,7 @@ _ORDERS: dict[str, Callable[[str, str], Step]] = {
     "own-tool": lambda *_: use("double", number=21),
     "other-server": lambda *_: use("mcp__time__get_current_time", timezone="UTC"),
 }
-_PAGES = ("/", "/needs", "/agents/lead", "/tasks", "/spend", "/memory", "/automation")
+_PAGES = ("/", "/needs", "/agents/lead", "/tasks", "/goals", "/spend", "/people", "/memory", "/automation")
 
 
 def obey(request: Request) -> Step:

@@ -280,6 +280,7 @@ def test_a_proposed_skill_is_rejected_and_then_approved(page, alpha):
         text = f"---\ndescription: How to brew tea\n---\n{label} it. {MARKUP}\n"
         alpha.call("propose_skill", name="brew", why="I keep needing it", text=text)
         press(page.locator("article", has_text=f"{label} it. {MARKUP}"), label)
+        shows(page.locator("#toast"), "alpha, the skill brew")
         shows(page, "Nothing needs you.")
         assert [skill["name"] for skill in alpha.control("skills")["installed"]] == installed
 

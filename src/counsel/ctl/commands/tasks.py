@@ -14,7 +14,7 @@ from counsel.ctl.output import say, say_json, say_table
 @agent_argument(required=False)
 @click.option("--all", "with_ended", is_flag=True, help="Also list the latest tasks that have ended.")
 @click.option("--cancel", metavar="THREAD", help="Cancel the task with this thread id or link.")
-@click.option("--extend", nargs=2, metavar="THREAD DEADLINE", help="Give a task a new deadline, like 2h.")
+@click.option("--extend", nargs=2, metavar="THREAD DEADLINE", help="Give a task a later deadline, like 2h.")
 @click.option("--json", "as_json", is_flag=True, help="Print the tasks as a list.")
 def command(
     name: str | None, with_ended: bool, cancel: str | None, extend: tuple[str, str] | None, as_json: bool

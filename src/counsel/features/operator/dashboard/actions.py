@@ -117,7 +117,7 @@ class Actions:
         if not (port.isdecimal() and len(port) <= 5):
             raise CounselError("That names no host and port. Load the page again.")
         await call(self._runtime, "network_answer", host=host, port=int(port), answer=choice, by=by.name)
-        return f"{'Denied' if choice == 'deny' else 'Allowed'} {id}."
+        return f"{'Denied' if choice == 'deny' else 'Allowed'} {id} for {self._name}."
 
     async def write(self, by: Viewer, text: str) -> str:
         """Each owner has a chat of their own, whose answers stand in the history of its turns."""
@@ -226,7 +226,10 @@ class Actions:
         return next((row for row in await call(self._runtime, method) if row[field] == value), None)
 
     async def answer_skill(self, by: Viewer, id: str, choice: str) -> str:
-        return str(await call(self._runtime, "skills_answer", proposal_id=id, answer=choice, by=by.name))
+        pending = (await call(self._runtime, "skills"))["pending"]
+        name = next((proposal["name"] for proposal in pending if proposal["id"] == id), "")
+        outcome = await call(self._runtime, "skills_answer", proposal_id=id, answer=choice, by=by.name)
+        return f"{self._name}, the skill {name}: {outcome}"
 
 
 def _quoted(text: str) -> str:
