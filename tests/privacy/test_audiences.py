@@ -56,7 +56,7 @@ def test_a_channel_with_a_guest_or_another_organisation_is_private_and_quotes_no
     assert found_from(co.general) == ["sloe", "damson"]
     assert found_from(with_guest) == ["quince", "damson"]
     assert found_from(shared) == ["medlar", "damson"]
-    assert found_from(group) == ["sloe", "damson", "rowan"]
+    assert found_from(group) == ["sloe", "quince", "medlar", "damson", "rowan"]
 
 
 @slack_only

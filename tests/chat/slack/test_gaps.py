@@ -27,7 +27,7 @@ def test_after_a_gap_it_answers_channels_dms_and_replies_in_old_threads_once(tea
     answered_in = [slack.wait_for(f"echo: Missed {number}").chat_id for number in range(3)]
     assert answered_in == [*places[:2], missed[2].id]
     alpha.restart().wait_idle()
-    assert len(alpha.posts()) == 5
+    assert len(alpha.said()) == 6 and slack.wait_for("have not run it", old).is_private
 
 
 def test_lost_answers_rate_limits_errors_and_repeated_events_double_nothing(alpha, slack):
@@ -42,7 +42,7 @@ def test_lost_answers_rate_limits_errors_and_repeated_events_double_nothing(alph
     until(lambda: slack.sockets.retries >= 2)
     alpha.wait_idle()
     assert [(post.text, post.files) for post in alpha.posts()] == [("", {"out.txt": b"made"}), ("Once", {})]
-    assert alpha.model.count == 2
+    assert alpha.model.requests[-1].text.count(">Go<") == 1
 
 
 def test_a_warning_opens_the_next_connection_with_no_gap_and_a_revoked_token_stops_it(alpha, slack):

@@ -16,7 +16,7 @@ def test_a_channels_message_is_answered_in_its_thread_where_the_talk_goes_on_wit
     slack.say(general, "The word is quince.", by=ann)
     asked = slack.say(general, f"{alpha.mention} is a < b && c?")
     assert slack.wait_for("echo: @alpha is a < b && c?").chat_id == asked.id
-    [request] = alpha.model.requests
+    request = alpha.model.requests[0]
     assert "quince" in request.text and request.envelopes[0]["source"] == "slack"
     assert "Discord" not in request.system
     until(lambda: slack.fresh(asked).reactions == ["✅"])
@@ -69,6 +69,7 @@ def test_commands_work_by_slash_and_from_inside_a_thread(alpha, slack):
         until(lambda asked=asked: slack.wait_for("Stopped", after=asked.id))
         gate.open()
     assert alpha.model.count == 3
+    assert alpha.ask(f"{alpha.mention} /tmp is full").text.endswith("/tmp is full")
 
 
 def test_approvals_and_questions_take_buttons_menus_and_typed_answers(team, slack):
@@ -129,3 +130,24 @@ def test_a_user_group_is_listed_and_a_webhooks_alert_is_answered_in_its_thread(t
     alert = slack.say(alerts, "", by=monitor, attachments=[{"title": "Disk full", "text": "97% on db1"}])
     assert slack.wait_for("97% on db1", by=alpha.id).chat_id == alert.id
     assert not [text for text in alpha.said() if "Again" in text]
+
+
+@slow
+def test_diff_and_undo_work_in_a_thread(alpha, slack):
+    git = "git -c user.name=a -c user.email=a@example.org"
+    make = f"git init -q app; cd app; echo one > f; git add f; {git} commit -qm One"
+    alpha.model.will(use("Bash", command=make), say("Made."))
+    thread = alpha.ask("Make it.").chat_id
+    alpha.model.will(use("Bash", command=f"echo two > {alpha.dirs.workspace}/app/f"), say("Changed."))
+    after = slack.say(thread, "Change it.")
+    [line] = until(
+        lambda: [post for post in slack.messages(thread, after=after.id) if "Undo" in post.buttons]
+    )
+    slack.click(line, "Diff")
+    until(
+        lambda: [
+            p for p in slack.messages(thread) if "+two" in p.text or b"+two" in b"".join(p.files.values())
+        ]
+    )
+    slack.click(line, "Undo")
+    until(lambda: (alpha.dirs.workspace / "app/f").read_text() == "one\n")

@@ -18,6 +18,7 @@ from counsel.chat.slack.listener import Listener
 from counsel.chat.slack.reading import Reader
 from counsel.chat.slack.sending import Sender
 from counsel.chat.slack.socket_mode import APPS_PAGE, SocketMode
+from counsel.chat.slack.typed_commands import TypedCommands
 from counsel.config.credentials import SLACK_APP_TOKEN, SLACK_BOT_TOKEN
 from counsel.config.load import Config
 from counsel.core.components import NOBODY, Pings
@@ -41,20 +42,27 @@ class Slack:
         self._sender = sender = Sender(
             bot_id=bot_id, api=api, directory=directory, history=history, files=files
         )
-        self._catch_up = CatchUp(
-            config=config, notebook=notebook, api=api, directory=directory, history=history, reader=reader
-        )
-        self._interactions = Interactions(
+        self._interactions = interactions = Interactions(
             config=config, api=api, directory=directory, history=history, reader=reader, sender=sender
         )
-        self._listener = Listener(
+        typed = TypedCommands(config=config, notebook=notebook, api=api, interactions=interactions)
+        self._catch_up = CatchUp(
             config=config,
             notebook=notebook,
             api=api,
             directory=directory,
             history=history,
+            reader=reader,
+            typed_commands=typed,
+        )
+        self._listener = Listener(
+            notebook=notebook,
+            api=api,
+            directory=directory,
+            history=history,
             catch_up=self._catch_up,
-            interactions=self._interactions,
+            interactions=interactions,
+            typed_commands=typed,
         )
         self._socket = SocketMode(
             config=config(),
@@ -170,8 +178,7 @@ class Slack:
 
     async def publish_commands(self, agent: str, commands: Sequence[Command]) -> None:
         """Slack knows the command from the app's manifest, and has no subcommands."""
-        self._interactions.commands = commands
-        self._listener.has_commands.set()
+        self._interactions.publish(commands)
 
     async def _prepare(self) -> None:
         """Before the first connection, check whose token it is, and learn the workspace."""

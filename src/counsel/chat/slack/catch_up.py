@@ -18,10 +18,10 @@ from counsel.chat.platform import Notebook, Receiver
 from counsel.chat.retrying import retrying
 from counsel.chat.slack import ids
 from counsel.chat.slack.api import Api
-from counsel.chat.slack.commands import typed_command
 from counsel.chat.slack.directory import Directory
 from counsel.chat.slack.history import History, is_deleted
 from counsel.chat.slack.reading import Reader
+from counsel.chat.slack.typed_commands import TypedCommands
 from counsel.config.load import Config
 from counsel.core import clock
 from counsel.core.errors import ConfigError, Refused
@@ -59,6 +59,7 @@ class CatchUp:
     directory: Directory
     history: History
     reader: Reader
+    typed_commands: TypedCommands
     receiver: Receiver = field(init=False)
     _has_just_read_directory: bool = False
     _sweeping: asyncio.Future[None] | None = None
@@ -171,10 +172,12 @@ class CatchUp:
         return found
 
     async def _gather(self, id_: str, payload: Json, harvest: _Harvest) -> None:
-        """A command is for the moment at which it was typed, so one that was missed is not run."""
-        if self.receiver.has_record_of(id_) or typed_command(payload, self.config()) is not None:
+        channel = ids.channel_of(id_)
+        if self.receiver.has_record_of(id_) or await self.typed_commands.take(
+            channel, payload, self.receiver
+        ):
             return
-        if message := await self.message(ids.channel_of(id_), payload):
+        if message := await self.message(channel, payload):
             if message.sent_at >= harvest.oldest:
                 harvest.missed[id_] = message
             elif message.sent_at > self._mark:

@@ -5,23 +5,12 @@ import re
 from collections.abc import Sequence
 
 from counsel.chat.interaction import Command, Option
-from counsel.chat.slack import mrkdwn
-from counsel.config.load import Config
 from counsel.config.problems import suggest
 from counsel.core.errors import CounselError
 from counsel.core.types import Json
 
 _WORD = re.compile(r"""(?:[\w-]+[:=])?(?:["“][^"”]*["”]|'[^']*')(?!\S)|\S+""")
 _TRUTH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
-
-
-def typed_command(payload: Json, config: Config) -> str | None:
-    """Return the line of a message like `@alpha /stop` or `@alpha /alpha stop`, which works in a thread."""
-    pattern = (
-        rf"\s*<@{config.agent.bot_id}(?:\|[^>]*)?>\s+/(?:{re.escape(config.name)}\s+)?([a-z-]+(?:\s.*)?)"
-    )
-    found = None if payload.get("bot_id") else re.fullmatch(pattern, payload.get("text") or "", re.DOTALL)
-    return mrkdwn.to_markup(found[1]) if found else None
 
 
 def parse(line: str, agent: str, commands: Sequence[Command]) -> tuple[str, Json]:

@@ -83,6 +83,10 @@ def controls_of(payload: Json) -> list[Json]:
     return [block for block in payload.get("blocks") or () if "elements" in block or "accessory" in block]
 
 
+def text_blocks_of(payload: Json) -> list[Json]:
+    return [block for block in payload.get("blocks") or () if block not in controls_of(payload)]
+
+
 def ids_of(rows: Sequence[Row]) -> list[str]:
     return [item.id for row in rows for item in row]
 

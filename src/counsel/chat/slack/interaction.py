@@ -1,5 +1,6 @@
 """Slack's slash commands, clicks and forms."""
 
+import asyncio
 import json
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -116,7 +117,17 @@ class Interactions:
     history: History
     reader: Reader
     sender: Sender
-    commands: Sequence[Command] = field(default_factory=list)
+    _commands: Sequence[Command] = ()
+    _has_commands: asyncio.Event = field(default_factory=asyncio.Event)
+
+    def publish(self, commands: Sequence[Command]) -> None:
+        self._commands = commands
+        self._has_commands.set()
+
+    async def commands(self) -> Sequence[Command]:
+        """They are published a moment after the first connection."""
+        await self._has_commands.wait()
+        return self._commands
 
     async def slash_command(self, payload: Json) -> Interaction | None:
         interaction = self._new(payload["trigger_id"], payload["user_id"], payload["channel_id"], payload)
@@ -180,7 +191,7 @@ class Interactions:
         )
         choices = [
             {"text": encoding.plain(f"{command.name}: {command.description}"), "value": command.name}
-            for command in self.commands
+            for command in await self.commands()
         ]
         blocks = [
             _input(_FIELD, "Command", {"type": "static_select", "options": choices}),
@@ -202,7 +213,7 @@ class Interactions:
     async def _as_command(self, interaction: SlackInteraction, line: str) -> Interaction | None:
         try:
             interaction.subcommand, interaction.options = commands.parse(
-                line, self.config().name, self.commands
+                line, self.config().name, await self.commands()
             )
         except CounselError as error:
             await interaction.reply(str(error))

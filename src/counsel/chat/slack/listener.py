@@ -7,7 +7,6 @@ acknowledged only once its effect is on disk. Until then Slack sends it again, a
 import asyncio
 import logging
 import time
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -18,36 +17,32 @@ from counsel.chat.retrying import retrying
 from counsel.chat.slack import ids
 from counsel.chat.slack.api import Api
 from counsel.chat.slack.catch_up import CatchUp
-from counsel.chat.slack.commands import typed_command
 from counsel.chat.slack.directory import Directory
 from counsel.chat.slack.history import History, is_deleted
 from counsel.chat.slack.interaction import Interactions
 from counsel.chat.slack.socket_mode import Envelope
-from counsel.config.load import Config
+from counsel.chat.slack.typed_commands import TypedCommands
 from counsel.core.errors import CounselError, Refused
 from counsel.core.log import log
 from counsel.core.types import Json
 
 _EVENTS_REMEMBERED = 2000
-_COMMANDS_RUN = "slack_commands_run"  # the ids of the latest messages that were commands
-_COMMANDS_REMEMBERED = 100
 _RECHECK_EVERY = 300.0
 _UNREADABLE = (KeyError, TypeError, AttributeError, ValueError)
 
 
 @dataclass(kw_only=True)
 class Listener:
-    config: Callable[[], Config]
     notebook: Notebook
     api: Api
     directory: Directory
     history: History
     catch_up: CatchUp
     interactions: Interactions
+    typed_commands: TypedCommands
     receiver: Receiver = field(init=False)
     unread: int = 0
     behind_since: float | None = field(default_factory=time.monotonic)
-    has_commands: asyncio.Event = field(default_factory=asyncio.Event)
     _queue: asyncio.Queue[Envelope | None] = field(default_factory=asyncio.Queue)  # None stands for a gap
     _handled: dict[str, None] = field(default_factory=dict)
 
@@ -160,31 +155,16 @@ class Listener:
             self.receiver.receive(incoming.MessageRemoved(message_id, ids.time_of(message_id)))
         elif subtype == "message_changed":
             await self.catch_up.pass_on_change(channel, payload)
-        elif (line := typed_command(payload, self.config())) is not None:
-            self._run_once(message_id, payload, line)
-        else:
+        elif not await self.typed_commands.take(channel, payload, self.receiver):
             if message := await self.catch_up.message(channel, payload):
                 self.receiver.receive(incoming.MessageArrived(message))
             self.catch_up.heard(ids.time_of(message_id))
-
-    def _run_once(self, message_id: str, payload: Json, line: str) -> None:
-        async def run() -> None:
-            await self.has_commands.wait()
-            with suppress(CounselError):
-                self._pass_on(
-                    await self.interactions.typed_command(ids.channel_of(message_id), payload, line)
-                )
-
-        if message_id not in (done := self.notebook.get(_COMMANDS_RUN, [])):
-            self.notebook.put(_COMMANDS_RUN, [*done, message_id][-_COMMANDS_REMEMBERED:])
-            self.receiver.run_in_background(run())
 
     async def _interact(self, envelope: Envelope) -> None:
         """Slack never repeats a command or a click, and shows an error unless it is acknowledged at once."""
         try:
             await envelope.acknowledge()
             if envelope.kind == "slash_commands":
-                await self.has_commands.wait()
                 self._pass_on(await self.interactions.slash_command(envelope.payload))
             elif envelope.kind == "interactive":
                 self._pass_on(await self.interactions.interactive(envelope.payload))

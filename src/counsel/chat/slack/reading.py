@@ -61,7 +61,8 @@ class Reader:
                 return None  # the post that follows names these files as its own
             if "metadata" in payload and "event_payload" not in payload["metadata"]:
                 payload = await self.history.one(channel, id_)
-            facts = encoding.facts_of(payload)
+            if facts := encoding.facts_of(payload):
+                payload = {**payload, "blocks": encoding.text_blocks_of(payload)}
         author, written = await directory.person(author_id), _written(payload)
         markup = _exact(facts, mrkdwn.to_markup(written))
         text = (

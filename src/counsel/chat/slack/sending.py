@@ -70,7 +70,7 @@ class Sender:
         if text is not None:
             await self._write("chat.update", place, text, pings, blocks, facts)
             return
-        shown = [block for block in old.get("blocks", ()) if block not in encoding.controls_of(old)]
+        shown = encoding.text_blocks_of(old)
         metadata = encoding.metadata(old_text, **facts, is_cut=was_cut)
         await self.api.call(
             "chat.update",

@@ -137,7 +137,7 @@ class SocketMode:
         if disconnect.get("reason") == "link_disabled":
             name = self.config.name
             raise ConfigError(
-                f"Socket Mode was turned off for {name}'s app. Turn it on at {APPS_PAGE}, then: "
+                f"{name}'s app was removed, or its Socket Mode turned off. Check it at {APPS_PAGE}, then: "
                 f"{start_command(self.config.paths.mode, name)}"
             )
         return f"Slack ended the connection ({disconnect.get('reason')})"

@@ -107,7 +107,7 @@ def spool_trees(paths: Paths, agent: str) -> list[Tree]:
 def private_memory_trees(paths: Paths, agent: str) -> list[Tree]:
     name, folders = (
         private_tree(paths, agent).name,
-        sorted(paths.agent(agent).private_memories.glob("[0-9]*")),
+        sorted(paths.agent(agent).private_memories.glob("[0-9A-Z]*")),
     )
     return [Tree(f"{name}/memories/{folder.name}", folder, left_out=(".index-*",)) for folder in folders]
 

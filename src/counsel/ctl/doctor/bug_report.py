@@ -16,6 +16,7 @@ _PRIVATE = re.compile(
     | (?<![\w/])/[^\s/]+/\S*          # a path
     | \b\d{1,3}(?:\.\d{1,3}){3}\b     # IPv4
     | \b\d{12,20}\b                   # an id of Discord or AWS
+    | \b[BCDGSTUW](?=[A-Z]*\d)[A-Z\d]{8,20}\b  # an id of Slack
     | \b[A-Z](?=[A-Z]*\d)[A-Z0-9]{8,20}\b  # an id of Slack
     | \b[0-9a-f]{8}-[0-9a-f-]{27}\b   # an organisation or a workspace
     """,

@@ -105,7 +105,8 @@ def test_a_refusal_a_result_a_dropped_task_and_a_missed_deadline_each_wake_the_a
     discord.click(notice, "Resume")
     lead.model.wait_for("Better late.")
     lead.wait_idle()
-    assert lead.said(lead.channel) == ["Noted."] * 7
+    in_channel = [post for post in lead.posts() if post.chat_id == lead.channel and not post.is_notice]
+    assert [post.text for post in in_channel] == ["Noted."] * 7
 
 
 def test_a_task_is_refused_with_a_next_step_and_a_bot_on_another_host_can_take_one(team, discord):
@@ -127,7 +128,7 @@ def test_a_task_is_refused_with_a_next_step_and_a_bot_on_another_host_can_take_o
     lead.configure(teammates={"remote": remote, "impostor": impostor})
     lead.reload()
     lead.call("delegate", to="remote", task="Measure it")
-    opening = discord.wait_for("Measure it")
+    opening = discord.wait_for("\nMeasure it")
     assert opening.pinged == [remote]
     discord.say(opening.chat_id, "It is 9 metres.", by=impostor)
     discord.say(opening.chat_id, "It is 4 metres.", by=remote)
