@@ -72,20 +72,23 @@ def test_commands_work_by_slash_and_from_inside_a_thread(alpha, slack):
     assert alpha.ask(f"{alpha.mention} /tmp is full").text.endswith("/tmp is full")
 
 
-def test_approvals_and_questions_take_buttons_menus_and_typed_answers(team, slack):
+def test_approvals_and_questions_take_buttons_forms_menus_and_typed_answers(team, slack):
     alpha = team.add("alpha", permissions={"ask": ["Bash(touch *)"]}).start()
     options = [{"label": label, "description": ""} for label in ("Red", "Green", "Blue")]
     question = {"question": "Which?", "header": "Colour", "options": options, "multiSelect": True}
-    calls = [use("Bash", command=f"touch {name}") for name in ("clicked", "typed")]
+    calls = [use("Bash", command=f"touch {name}") for name in ("clicked", "refused", "typed")]
     alpha.model.will(*calls, use("AskUserQuestion", questions=[question]), say("Made."))
     asked = alpha.hear("Make them.")
     card = slack.wait_for("touch clicked", asked.id)
     slack.click(card, "Allow once")
+    form = slack.click(slack.wait_for("touch refused", asked.id), "Deny with a reason")
+    assert "Denied" in slack.submit(form, {"field": "Not that one."}).text
     slack.wait_for("touch typed", asked.id)
     slack.say(asked.id, "yes")
     slack.select(slack.wait_for("Which?", asked.id), ["0", "2"])
     slack.wait_for("Made.", asked.id)
-    assert sorted(path.name for path in alpha.dirs.workspace.glob("[ct]*ed")) == ["clicked", "typed"]
+    assert sorted(path.name for path in alpha.dirs.workspace.glob("*ed")) == ["clicked", "typed"]
+    assert "Not that one." in alpha.model.requests[2].results[0]
     assert "Red, Blue" in alpha.model.requests[-1].results[0]
     until(lambda: not any(post.buttons for post in alpha.posts()))
     assert "touch clicked" in slack.fresh(card).text
@@ -151,3 +154,24 @@ def test_diff_and_undo_work_in_a_thread(alpha, slack):
     )
     slack.click(line, "Undo")
     until(lambda: (alpha.dirs.workspace / "app/f").read_text() == "one\n")
+
+
+@slow
+def test_a_progress_message_a_schedule_and_a_goal_each_show_in_their_thread(at_noon, team, slack):
+    alpha = team.add("alpha", progress_after="1s").start()
+    alpha.model.will(use("schedule_create", prompt="Say tea.", after="5m"), Gate())
+    asked = alpha.hear("Remind me.")
+    [progress] = until(lambda: [post for post in alpha.posts(asked.id) if "Stop" in post.buttons])
+    slack.click(progress, "Stop")
+    until(lambda: progress.id not in [post.id for post in alpha.posts()])
+    alpha.wait_idle()
+    alpha.model.will(say("Tea!"))
+    team.advance(301)
+    assert slack.wait_for("Tea!").chat_id == asked.id
+
+    alpha.model.will(use("Bash", command="touch made"), say("I made it."))
+    team.ctl(
+        "goals", "alpha", "--create", "make", "--prompt", "Make it", "--check", "test -e made"
+    ).check_returncode()
+    thread = slack.wait_for("I made it.").chat_id
+    assert thread not in (alpha.channel, asked.id) and slack.wait_for("is *met*", thread)

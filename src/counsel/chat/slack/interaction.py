@@ -80,7 +80,7 @@ class SlackInteraction(Interaction):
             "response_url": self.response_url,
             "is_private": self.is_on_private_answer,
         }
-        await self.open_form(_FORM, title, [_input(_FIELD, label, element)], about)
+        await self.open_form(_FORM, title, [_input(_FIELD, label, element) | {"optional": True}], about)
 
     async def open_form(self, kind: str, title: str, blocks: list[Json], about: Json) -> None:
         """`about` comes back with the submission, which by itself names no chat."""

@@ -215,3 +215,10 @@ def test_check_refuses_settings_that_cannot_work(team):
         agent.configure(voice=voice)
         with pytest.raises(ConfigError, match=problem):
             checked_config(team.paths, "alpha")
+
+
+@pytest.mark.parametrize("platform_name", ["slack"])
+def test_a_voice_clip_on_slack_is_heard_and_answered_in_its_thread(team, alpha, speech):
+    clip = team.slack.speak(alpha.channel, b"restart the proxy", 2)
+    answer_with(team.slack, "restart the proxy", clip.id)
+    team.slack.wait_for("I heard:", clip.id)
