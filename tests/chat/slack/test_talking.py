@@ -159,8 +159,9 @@ def test_diff_and_undo_work_in_a_thread(alpha, slack):
 @slow
 def test_a_progress_message_a_schedule_and_a_goal_each_show_in_their_thread(at_noon, team, slack):
     alpha = team.add("alpha", progress_after="1s").start()
-    alpha.model.will(use("schedule_create", prompt="Say tea.", after="5m"), Gate())
+    alpha.model.will(use("schedule_create", prompt="Say tea.", after="5m"), gate := Gate())
     asked = alpha.hear("Remind me.")
+    gate.wait()
     [progress] = until(lambda: [post for post in alpha.posts(asked.id) if "Stop" in post.buttons])
     slack.click(progress, "Stop")
     until(lambda: progress.id not in [post.id for post in alpha.posts()])
