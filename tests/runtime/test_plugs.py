@@ -58,8 +58,8 @@ async def test_timers_whose_handlers_hang_hold_up_no_other_kind(runtime):
     async def fire(_key, _data):
         has_fired.set()
 
-    runtime.timers.on("hanging", hang, needs_discord=False)
-    runtime.timers.on("other", fire, needs_discord=False)
+    runtime.timers.on("hanging", hang, needs_chat=False)
+    runtime.timers.on("other", fire, needs_chat=False)
     for number in range(30):
         runtime.timers.set("hanging", str(number), 0)
     runtime.timers.set("other", "key", 1)
@@ -75,7 +75,7 @@ async def test_a_timer_whose_handler_fails_is_kept_and_reported(runtime):
     async def broken(_key, _data):
         raise KeyError("oops")
 
-    runtime.timers.on("broken", broken, needs_discord=False)
+    runtime.timers.on("broken", broken, needs_chat=False)
     runtime.timers.set("broken", "key", 0)
     async with asyncio.TaskGroup() as runtime.jobs.group:
         running = runtime.jobs.spawn(runtime.timers.run())

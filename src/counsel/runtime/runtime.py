@@ -98,7 +98,7 @@ class Runtime:
         self.plugs.control.add("audience", self._audience_of)
         self.signals.on(EntryChanged, self._look_past_a_dropped_wake)
         self.signals.on(TurnEnded, lambda _: self.jobs.background(self.db.synced()))
-        self.timers.on(deletions.TIMER, self.deletions.erase_log, needs_discord=False)
+        self.timers.on(deletions.TIMER, self.deletions.erase_log, needs_chat=False)
         self.timers.on(thread_opener.TIMER, self.thread_opener.retry)
 
     def _build_basics(self) -> None:

@@ -38,19 +38,19 @@ class Timers:
     signals: Signals
     jobs: Jobs
     has_connected: bool = False
-    _without_discord: list[str] = field(default_factory=list)
+    _without_chat: list[str] = field(default_factory=list)
     _firing: "set[tuple[str, str]]" = field(default_factory=set)
     _changed: asyncio.Event = field(default_factory=asyncio.Event)
     _latest_seen: float = float("inf")
 
-    def on(self, kind: str, handler: TimerHandler, *, needs_discord: bool = True) -> None:
+    def on(self, kind: str, handler: TimerHandler, *, needs_chat: bool = True) -> None:
         """Set the handler for timers of this kind.
 
         After a crash or an error, `handler(key, data)` is called again, until it has returned once.
         """
         self.plugs.timers.add(kind, handler)
-        if not needs_discord:
-            self._without_discord.append(kind)
+        if not needs_chat:
+            self._without_chat.append(kind)
 
     def set(self, kind: str, key: str, due_at: float, data: Json | None = None) -> None:
         """Replaces the timer with this kind and key. A handler may set its own again."""
@@ -89,7 +89,7 @@ class Timers:
         """Return the earliest timers of the kinds that may fire one more, with at least one that is not
         firing yet.
         """
-        kinds = [plug.name for plug in self.plugs.timers] if self.has_connected else self._without_discord
+        kinds = [plug.name for plug in self.plugs.timers] if self.has_connected else self._without_chat
         firing = Counter(kind for kind, _ in self._firing)
         with_room = [kind for kind in kinds if firing[kind] < _MOST_AT_ONCE]
         sql = "SELECT * FROM timers WHERE +kind IN (SELECT value FROM json_each(?)) ORDER BY due_at LIMIT ?"

@@ -24,7 +24,7 @@ class Transcriber:
         self._runtime = runtime
         self._workers: dict[str, Worker] = {}
         self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
-        runtime.timers.on(_EXPIRY, self._expire, needs_discord=False)
+        runtime.timers.on(_EXPIRY, self._expire, needs_chat=False)
 
     async def words_of(self, wake: Wake, file: Attachment) -> str:
         """Empty if nobody speaks in it. A failure is not kept, so a reply to the recording tries again."""

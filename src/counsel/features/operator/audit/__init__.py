@@ -24,7 +24,7 @@ def setup(runtime: Runtime) -> None:
     runtime.signals.on(HandedOver, recorder.on_handed_over)
     runtime.signals.on(Reloaded, recorder.compare_settings)
     runtime.signals.on(PersonErased, lambda event: record.erase(event.person_id, event.dm_ids))
-    runtime.timers.on(PRUNE_TIMER, recorder.prune, needs_discord=False)
+    runtime.timers.on(PRUNE_TIMER, recorder.prune, needs_chat=False)
     plugs.services.add("audit", recorder.start)
     plugs.claude_hook("PreToolUse").add("audit", recorder.before_call)
     plugs.claude_hook("PostToolUse").add("audit", partial(recorder.after_call, "ran"))

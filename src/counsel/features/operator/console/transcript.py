@@ -35,7 +35,7 @@ class Transcript:
         runtime.signals.on(ChunkSettled, self._posted)
         runtime.signals.on(TurnEnded, self._ended)
         runtime.signals.on(MessageDeleted, self._deleted)
-        runtime.timers.on(ERASE_TIMER, history.erase_removed, needs_discord=False)
+        runtime.timers.on(ERASE_TIMER, history.erase_removed, needs_chat=False)
         runtime.plugs.services.add("transcript", self._close_with_the_runtime)
 
     async def follow(self, lines: int | None = None) -> AsyncIterator[TranscriptLine]:

@@ -26,5 +26,5 @@ def setup(runtime: Runtime) -> None:
         runtime.timers.set(_TIMER, "", now + DAY)
 
     runtime.db.migrate("housekeeping", Path(__file__).with_name("migrations"))
-    runtime.timers.on(_TIMER, tidy, needs_discord=False)
+    runtime.timers.on(_TIMER, tidy, needs_chat=False)
     runtime.signals.on(Ready, plan)

@@ -79,7 +79,7 @@ class Desk:
         self.settled: deque[SettledApproval] = deque(maxlen=MOST_OPEN)  # for pages that still show them
         self._places = Places(runtime)
         runtime.signals.on(SortingRecords, self._sort)
-        runtime.timers.on(_WAIT, self._stop_waiting, needs_discord=False)
+        runtime.timers.on(_WAIT, self._stop_waiting, needs_chat=False)
         runtime.timers.on(_EXPIRY, self._expire)
         runtime.timers.on(_EDIT, self._edit)
         runtime.signals.on(MessageDeleted, self._on_deleted)

@@ -13,7 +13,7 @@ def setup(runtime: Runtime) -> None:
     runtime.signals.on(TurnStarted, guard.on_turn)
     runtime.signals.on(Reloaded, guard.on_reload)
     runtime.signals.on(TurnEnded, lambda event: meter.measure_later(event.turn.audience))
-    runtime.timers.on(TIMER, meter.on_timer, needs_discord=False)
+    runtime.timers.on(TIMER, meter.on_timer, needs_chat=False)
     runtime.plugs.status.add("disk", lambda: {"disk": meter.use()})
     runtime.plugs.control.add("disk", meter.report)
     runtime.plugs.health_checks.add("disk", meter.problem)

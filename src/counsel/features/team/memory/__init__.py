@@ -119,7 +119,7 @@ def setup(runtime: "Runtime") -> None:
     runtime.plugs.services.add("memory index", indexer.run)
     runtime.signals.on(Reloaded, indexer.on_reload)
     runtime.signals.on(MessageDeleted, indexer.on_deleted)
-    runtime.timers.on(ERASE_TIMER, indexer.erase, needs_discord=False)
+    runtime.timers.on(ERASE_TIMER, indexer.erase, needs_chat=False)
 
     sync = Sync(runtime, service)
     runtime.signals.on(Ready, sync.start)

@@ -18,7 +18,7 @@ def setup(runtime: Runtime) -> None:
     runtime.signals.on(TurnEnded, watcher.on_end)
     runtime.plugs.services.add("cut-off snapshots", watcher.finish_cut_off_turns)
     runtime.plugs.status.add("snapshots", lambda: {"snapshots_due": len(watcher.finishing)})
-    runtime.timers.on(TIMER, watcher.expire, needs_discord=False)
+    runtime.timers.on(TIMER, watcher.expire, needs_chat=False)
     runtime.interactions.component("diff", review.diff_clicked, who=Who.LISTED)
     runtime.interactions.component("undo", review.undo_clicked, who=Who.LISTED)
     runtime.plugs.control.add("turn_diff", review.turn_diff)

@@ -141,6 +141,6 @@ def setup(runtime: Runtime) -> None:
     worktrees = Worktrees(runtime)
     runtime.tools.add(worktrees.worktree, needs_approval=True)
     runtime.tools.add(worktrees.worktree_remove, needs_approval=True)
-    runtime.timers.on(CLEANUP_TIMER, worktrees.clean_up, needs_discord=False)
-    runtime.timers.on(_SWEEP, worktrees.sweep, needs_discord=False)
+    runtime.timers.on(CLEANUP_TIMER, worktrees.clean_up, needs_chat=False)
+    runtime.timers.on(_SWEEP, worktrees.sweep, needs_chat=False)
     runtime.signals.on(TurnEnded, worktrees.turn_ended)

@@ -56,7 +56,7 @@ def setup(runtime: Runtime) -> None:
             runtime.timers.set(_PRUNING, "", clock.now() + _PRUNE_EVERY)
 
     arrivals = Arrivals(runtime, records, on_stored=plan_pruning)
-    runtime.timers.on(_PRUNING, prune, needs_discord=False)
+    runtime.timers.on(_PRUNING, prune, needs_chat=False)
 
     collector, following = Collector(runtime, records, arrivals), Following(runtime, records, arrivals)
     plugs.services.add("event spool", collector.run)
