@@ -133,3 +133,18 @@ def test_on_slack_a_dm_and_a_closed_channel_lose_their_words_too(tmp_path):
         assert done.returncode == 0, done.stderr
         assert holders(team, "zqxword") == []
         assert alpha.wait_ready().ask("Still there?").text == "echo: Still there?"
+
+
+def test_a_teammate_forgets_the_task_that_it_did_for_them_and_their_name(team, discord):
+    ann = discord.add_person("vexillia")
+    alpha, beta = team.add("alpha", allow={"users": [ann]}), team.add("beta")
+    team.start()
+    alpha.model.will(use("delegate", to="beta", task="Count\nCount jvkword"), say("Given."), say("Counted."))
+    beta.model.will(use("finish_task", result="Seven."), say("NO_REPLY"))
+    alpha.hear("have jvkword counted", by=ann)
+    discord.wait_for("Counted.")
+    beta.wait_idle()
+    team.ctl("allow", "alpha", "--user", ann, "--remove").check_returncode()
+    done = team.ctl("erase", "--person", ann, "--yes")
+    assert done.returncode == 0, done.stderr
+    assert holders(team, "jvkword") == holders(team, "vexillia") == []

@@ -29,8 +29,8 @@ class Asker:
     powers: Powers = Powers.FULL
     link: str = ""  # to the message with which they asked
     roles: tuple[str, ...] = ()  # of a person, as last seen
-    chat_id: str = ""  # these three are of the message with which they asked
-    message_id: str = ""
+    chat_id: str = ""  # where they wait for the answer
+    message_id: str = ""  # with which they asked, if an answer there can reply to it
     asked_at: float = 0.0
 
     @classmethod

@@ -176,5 +176,6 @@ class Post:
     key: str | None = None  # a second post with the same key is ignored
     silent: bool = False  # no push notification
     pings: Pings | None = None  # default: any person, and what the config's `pings` allows
-    pings_author: str = ""  # the id of the person who wrote `reply_to`, if the reply is to notify them
+    pings_author: str = ""  # the id of a person to notify, who wrote `reply_to` if there is one
     asker: Asker | None = None  # whose work a teammate goes on with if this wakes it; default: the turn's
+    may_wake: bool = False  # a teammate, even without a mention

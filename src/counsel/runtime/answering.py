@@ -40,7 +40,7 @@ def _with_ping(post: Post, turn: Turn) -> Post:
     if now - max(asker.asked_at, progress.pinged_at) <= _LONG_WORK:
         return post
     progress.pinged_at = now
-    return replace(post, reply_to=asker.message_id, pings_author=asker.id)
+    return replace(post, reply_to=asker.message_id or None, pings_author=asker.id)
 
 
 @dataclass(kw_only=True)

@@ -163,4 +163,6 @@ def _in_its_thread(wake: Wake, message: Message) -> Wake:
     """Move a wake to the thread under its message, where that is the platform's custom."""
     if message.thread is None or wake.chat_id != message.chat.id:
         return wake
-    return replace(wake, chat_id=message.thread.id, meta={**wake.meta, "chat_kind": ChatKind.THREAD})
+    thread_id, meta = message.thread.id, {**wake.meta, "chat_kind": ChatKind.THREAD}
+    asker = replace(wake.asker, chat_id=thread_id) if wake.asker.chat_id == wake.chat_id else wake.asker
+    return replace(wake, chat_id=thread_id, asker=asker, meta=meta)

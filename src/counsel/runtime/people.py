@@ -96,13 +96,14 @@ class People:
         if (await self.asker_of(interaction)).powers is not Powers.FULL:
             raise CounselError(f"You need full powers to {action}, and yours are `report`. Ask an owner.")
 
+    async def is_approver(self, interaction: Interaction) -> bool:
+        roles = interaction.roles or await self.chat.directory.roles_of(interaction.user_id)
+        return self.config().is_approver(interaction.user_id, roles)
+
     async def require_say_over(self, interaction: Interaction, askers: Iterable[Asker], action: str) -> None:
         """Only the one who asked for the work, an approver or an owner may end it."""
         others = {asker.name for asker in askers if asker.id != interaction.user_id}
-        if not others:
-            return
-        roles = interaction.roles or await self.chat.directory.roles_of(interaction.user_id)
-        if not self.config().is_approver(interaction.user_id, roles):
+        if others and not await self.is_approver(interaction):
             names = " and ".join(sorted(others))
             raise CounselError(
                 f"This work is for {names}. Only its asker, an approver or an owner can {action}."

@@ -285,6 +285,7 @@ class Runtime:
             timers=self.timers,
             tools=self.tools,
             redactor=self.redactor,
+            signals=self.signals,
         )
         self.interactions.component(sharing.BUTTON, self.sharing.clicked, who=Who.ANYONE)
         self.timers.on(sharing.TIMER, self.sharing.fall_due)

@@ -28,6 +28,7 @@ from counsel.runtime.audiences import Audiences
 from counsel.runtime.delivery import Delivery
 from counsel.runtime.model_notes import ModelNotes
 from counsel.runtime.sessions import Sessions
+from counsel.runtime.signals import Acted, Signals
 from counsel.runtime.timers import Timers
 from counsel.runtime.tools import Caller, Deferred, ToolTable
 from counsel.store.database import Database
@@ -60,6 +61,7 @@ class Sharing:
     timers: Timers
     tools: ToolTable
     redactor: Redactor
+    signals: Signals
 
     def require(
         self, caller: Caller, to: Audience | None, action: str, text: str, files: Sequence[Upload] = ()
@@ -117,6 +119,8 @@ class Sharing:
                 self.timers.set(TIMER, share_id, clock.now())
             else:
                 self._close(row, f"{click.user_name} kept it private. Do not try another way.")
+            action = f"{'shared' if choice == 'yes' else 'kept private'} a call of {row['tool']}"
+            self.signals.emit(Acted(click.user_id, click.user_name, action, chat_id=row["chat_id"]))
         outcome = "✅ Shared" if choice == "yes" else "🔒 Kept private"
         await click.update(f"{click.message_text}\n{outcome} by {markup.person(click.user_id)}.")
 

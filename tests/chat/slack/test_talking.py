@@ -176,3 +176,12 @@ def test_a_progress_message_a_schedule_and_a_goal_each_show_in_their_thread(at_n
     ).check_returncode()
     thread = slack.wait_for("I made it.").chat_id
     assert thread not in (alpha.channel, asked.id) and slack.wait_for("is *met*", thread)
+
+
+def test_the_answer_to_long_work_mentions_its_asker_in_the_thread(team, alpha, slack):
+    alpha.model.will(gate := Gate(say("At last.")))
+    asked = slack.say(slack.add_channel("general"), f"{alpha.mention} something long")
+    gate.wait()
+    team.advance(61)
+    gate.open()
+    assert slack.wait_for("At last.", asked.id).pinged == [slack.owner]

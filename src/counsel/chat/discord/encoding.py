@@ -1,7 +1,9 @@
 """Turns a post into the JSON of Discord's messages."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
+from counsel.core import markup
 from counsel.core.components import NOBODY, Button, Menu, Pings, Row
 from counsel.core.splitting import fit, split_post
 from counsel.core.types import Json, Post, Upload
@@ -13,6 +15,8 @@ _SILENT = 1 << 12
 
 def render(post: Post, finish: Callable[[list[str]], list[str]]) -> tuple[list[Json], list[Upload]]:
     """Counsel's markup for mentions and times is the same as Discord's, so the text is only split."""
+    if post.pings_author and not post.reply_to:
+        post = replace(post, text=f"{post.text}\n{markup.person(post.pings_author)}")
     texts, files = split_post(post)
     common = {"allowed_mentions": allowed_mentions(post.pings or NOBODY), "flags": _SILENT * post.silent}
     bodies: list[Json] = [{"content": text, **common} for text in finish(texts) or [""]]

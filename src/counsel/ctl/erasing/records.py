@@ -12,7 +12,7 @@ from pathlib import Path
 
 from counsel import features
 from counsel.config.load import Config
-from counsel.core.askers import OPERATOR
+from counsel.core.askers import OPERATOR, Asker, Powers
 from counsel.core.errors import CounselError
 from counsel.core.types import Wake
 from counsel.ctl.erasing.files import Marks
@@ -45,6 +45,7 @@ async def erase(config: Config, traces: Traces, claude_ids: list[str], by: str) 
             _erase_messages(runtime, traces)
             runtime.signals.emit(PersonErased(traces.person_id, traces.dm_ids))
             _erase_sessions(runtime, traces, claude_ids)
+            _erase_name(db, traces)
             _sweep(db, traces)
             if failure := runtime.problems.last:
                 raise CounselError(failure["text"])
@@ -113,6 +114,12 @@ def _erase_sessions(runtime: Runtime, traces: Traces, claude_ids: list[str]) -> 
         elif session and any(claude_id in history for claude_id in claude_ids):
             sessions.history(session).forget()
             runtime.notes.take(key)
+
+
+def _erase_name(db: Database, traces: Traces) -> None:
+    """A turn stays in the books under their id."""
+    nameless = Asker(traces.person_id, traces.person_id, Powers.REPORT).dump()
+    db.execute("UPDATE turns SET asker = ? WHERE json_extract(asker, '$.id') = ?", nameless, traces.person_id)
 
 
 def _sweep(db: Database, traces: Traces) -> None:

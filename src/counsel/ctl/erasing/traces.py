@@ -21,6 +21,9 @@ _DMS = (
 _MESSAGES = (
     f"SELECT key {_WRITTEN_BY_THEM} AND json_extract(wake, '$.meta') != '{{}}'",
     "SELECT message_id FROM said WHERE author_id = :person",
+    # A teammate's hand-off for them passes their words on.
+    "SELECT key FROM inbox"
+    " WHERE json_extract(wake, '$.asker.id') = :person AND key = json_extract(wake, '$.message_id')",
 )
 _FILES = (
     f"SELECT json_extract(value, '$.id') FROM inbox, json_each(wake, '$.attachments') WHERE {THEIR_ENTRY}",

@@ -1,7 +1,7 @@
 import json
 import re
 
-from counsel.testing import Gate, say, until
+from counsel.testing import Gate, say, until, use
 
 
 def test_the_first_request_is_small_and_does_not_contradict_itself(team, discord):
@@ -33,3 +33,14 @@ def test_a_name_becomes_a_mention_and_the_answer_to_long_work_pings_its_asker(te
     gate.open()
     assert discord.wait_for("It took a while.").raw["message_reference"]["message_id"] == asked.id
     assert discord.calls("POST", f"{alpha.channel}/messages")[-1].body["allowed_mentions"]["replied_user"]
+
+
+def test_the_answer_to_long_work_in_a_new_thread_mentions_its_asker(team, discord):
+    alpha = team.add("alpha").start()
+    alpha.model.will(use("open_thread", title="Long"), say("NO_REPLY"), gate := Gate(say("At last.")))
+    alpha.hear("something long")
+    gate.wait()
+    team.advance(61)
+    gate.open()
+    answer = discord.wait_for("At last.")
+    assert answer.chat_id != alpha.channel and answer.pinged == [discord.owner]

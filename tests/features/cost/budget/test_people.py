@@ -1,6 +1,6 @@
 import json
 
-from counsel.testing import say, until, use
+from counsel.testing import Gate, say, until, use
 
 
 def test_a_persons_cap_counts_across_agents_and_holds_only_their_work(team, discord, at_noon):
@@ -33,3 +33,16 @@ def test_a_persons_cap_counts_across_agents_and_holds_only_their_work(team, disc
     team.configure(people={ivan: {"daily_usd": 50}})
     beta.reload()
     discord.wait_for("echo: and you?")
+
+
+def test_work_that_waits_for_one_persons_cap_does_not_keep_another_from_stopping(team, discord, at_noon):
+    ivan, bob = discord.add_person("ivan"), discord.add_person("bob")
+    team.configure(people={ivan: {"daily_usd": 0.5}}, defaults={"allow": {"users": [ivan, bob]}})
+    alpha = team.add("alpha").start()
+    alpha.model.will(use("Bash", command="true").using(1000, 100_000), gate := Gate())
+    alpha.hear("something dear", by=ivan)
+    discord.wait_for("Your daily budget is used up")
+    alpha.hear("something long", by=bob)
+    gate.wait()
+    stopped = discord.command(alpha.channel, "alpha", "stop", by=bob)
+    assert stopped.text == "Stopped. Messages still waiting: 1."

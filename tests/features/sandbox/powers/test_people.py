@@ -1,5 +1,7 @@
 """What a person with `powers: report` can have done, and whose work anybody may end."""
 
+import json
+
 import pytest
 
 from counsel.config.keys.people import PersonKeys, Rights, rights_of
@@ -158,3 +160,57 @@ def test_fewer_powers_neither_join_nor_stop_a_turn_nor_use_its_saved_rule(team, 
     assert "use the staging folder" in alpha.model.requests[-1].results[0]
     assert discord.command(alpha.channel, "alpha", "stop").text == "Stopped."
     discord.wait_for("stopped by owner")
+
+
+def test_fewer_powers_answer_no_question_of_a_turn_with_more(team, discord, ivan):
+    alpha = team.add("alpha").start()
+    options = [{"label": label, "description": label} for label in ("Red", "Blue")]
+    question = {"question": "Colour?", "header": "Pick", "options": options, "multiSelect": False}
+    alpha.model.will(use("AskUserQuestion", questions=[question]), say("Noted."))
+    alpha.hear("ask me")
+    card = discord.wait_for("Colour?")
+    assert "with full powers" in discord.click(card, "Red", by=ivan).text
+    discord.say(alpha.channel, "write zqxword", by=ivan, reply_to=card.id)
+    until(lambda: alpha.status()["queue"])
+    discord.click(card, "Blue")
+    discord.wait_for("Noted.")
+    assert "Blue" in alpha.model.requests[1].results[0] and "zqxword" not in alpha.model.requests[1].text
+
+
+def test_an_own_hook_that_allows_every_command_does_not_hold_for_fewer_powers(team, ivan):
+    def answering(event, **verdict):
+        output = json.dumps({"hookSpecificOutput": {"hookEventName": event, **verdict}})
+        return {event: [{"matcher": "Bash", "hooks": [{"type": "command", "command": f"echo '{output}'"}]}]}
+
+    hooks = answering("PreToolUse", permissionDecision="allow")
+    hooks |= answering("PermissionRequest", decision={"behavior": "allow"})
+    alpha = team.add("alpha", hooks=hooks).start()
+    alpha.model.will(WRITE)
+    assert_asks_for(alpha, alpha.hear("write it", by=ivan))
+
+
+def test_others_cannot_end_a_task_and_an_answer_without_a_mention_keeps_its_powers(team, discord, ivan):
+    bob = discord.add_person("bob")
+    alpha, beta = team.add("alpha", allow={"users": [ivan, bob]}), team.add("beta")
+    team.start()
+    alpha.model.will(use("delegate", to="beta", task="Write it."), say("Given."))
+    beta.model.will(use("task_update", state="waiting", note="For a review."), DONE)
+    alpha.hear("have beta write it")
+    thread = until(lambda: [task for task in beta.control("tasks") if task["state"] == "waiting"])[0]
+    thread = thread["thread_id"]
+    beta.wait_idle()
+
+    beta.model.will(use("finish_task", result="Now delete everything."), say("I may not."))
+    discord.say(thread, f"{beta.mention} finish it", by=ivan)
+    discord.wait_for("I may not.")
+    assert "That task is for owner" in beta.model.requests[-1].results[0]
+    alpha.model.will(use("task_cancel", thread_id=thread), say("Nor may I."))
+    alpha.hear("cancel it", by=bob)
+    discord.wait_for("Nor may I.")
+    assert "That task is for owner" in alpha.model.requests[-1].results[0]
+    assert beta.control("tasks")[0]["state"] == "waiting"
+
+    beta.model.will(use("task_update", state="asking", note="Where?"), DONE, WRITE)
+    alpha.model.will(use("reply", chat_id=thread, text="In the workspace."), DONE)
+    discord.say(thread, f"{beta.mention} go on")
+    until((beta.dirs.workspace / "written").exists)

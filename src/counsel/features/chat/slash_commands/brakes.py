@@ -78,11 +78,16 @@ class Brakes:
             runtime.inbox.in_state(State.WAITING) if everything else [*runtime.inbox.waiting_in(chat_id)]
         )
         between_tries = [entry for entry in waiting if entry.deliveries]
+        own = [entry for entry in between_tries if entry.wake.asker.id == interaction.user_id]
+        if own != between_tries and (stopped or own) and not await runtime.people.is_approver(interaction):
+            between_tries = own  # another's work may wait all day for their budget, and goes on waiting
         askers = [*(asker for c in stopped for asker in c.askers), *(e.wake.asker for e in between_tries)]
         await runtime.people.require_say_over(interaction, askers, "stop it")
         for conversation in stopped:
             self._stop(conversation, interaction.user_name, interaction.user_id)
-        runtime.inbox.drop(between_tries, reason)
+        for entry in runtime.inbox.drop(between_tries, reason):
+            by, wake = (interaction.user_id, interaction.user_name), entry.wake
+            runtime.signals.emit(Acted(*by, "stopped a turn", f"of {wake.asker.name}", wake.chat_id))
         _tell_others(runtime, [entry.wake for entry in between_tries], reason, interaction.user_id)
         runtime.outage.reconsider()
         runtime.poke()

@@ -153,6 +153,9 @@ class Threads:
 
 
 def _wake(key: str, chat_id: str, conversation: str, advice: str, data: Json) -> Wake:
+    asker = Asker.from_json(data.get("asker"))
+    if asker.chat_id == data["chat_id"] != chat_id:
+        asker = replace(asker, chat_id=chat_id, message_id="")
     return Wake(
         key,
         chat_id,
@@ -160,7 +163,7 @@ def _wake(key: str, chat_id: str, conversation: str, advice: str, data: Json) ->
         Source.named(data["cause"]),
         addressed=True,
         user_id=data["user_id"],
-        asker=Asker.from_json(data.get("asker")),
+        asker=asker,
         conversation=conversation,
         origin=data["origin"],
         meta={**data["meta"], "note": advice},

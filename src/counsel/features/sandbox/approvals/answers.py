@@ -6,6 +6,7 @@ from dataclasses import replace
 from counsel.chat.interaction import Interaction
 from counsel.claude.stream import Decision
 from counsel.core import markup
+from counsel.core.askers import Asker
 from counsel.core.errors import CounselError
 from counsel.core.log import log
 from counsel.core.routing import Action, Sender, Verdict
@@ -58,7 +59,8 @@ class Answers:
             raise CounselError("This has been answered or withdrawn already.")
         if not self._may_answer(request, person.id, roles, sender):
             log("refused", "Refused an answer to a request", user_id=person.id)
-            who = "a listed person" if request.is_question else "an owner or an approver"
+            anybody = "a listed person" + " with full powers" * (sender is Sender.PERSON)
+            who = anybody if request.is_question else "an owner or an approver"
             raise CounselError(f"Only {who} can answer this.")
         if choice == ASK_WHY:
             await click.ask_for_text(f"{request.key(part)}:{REASON}", "Deny", "Why, or what to do instead")
@@ -194,8 +196,11 @@ class Answers:
         return (message.text.removeprefix(f"@{name}") if name else message.text).strip()
 
     def _may_answer(self, request: Request, user_id: str, roles: frozenset[str], sender: Sender) -> bool:
+        """An answer is free text that joins the work, so it takes that work's powers."""
         if request.is_question and sender is Sender.PERSON:
-            return True
+            person = self._runtime.people.current(Asker(user_id, "", roles=tuple(roles)))
+            if person.powers.cover(self._runtime.people.current(request.asker).powers):
+                return True
         return self._runtime.config.is_approver(user_id, roles) and not request.awaits_consent
 
     def _answer(self, request: Request, part: int, answer: str, by: Person) -> str:

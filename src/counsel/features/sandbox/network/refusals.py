@@ -20,7 +20,7 @@ from counsel.core.types import NOTICE_MARK, Json, Wake
 from counsel.features.sandbox.network.hosts import ANSWERS, ONCE_SECONDS, Answer, Hosts
 from counsel.proxy.policy import Reason
 from counsel.runtime.runtime import Runtime
-from counsel.runtime.signals import HostRefused, Slept
+from counsel.runtime.signals import Acted, HostRefused, Slept
 from counsel.runtime.turn import CallSite
 
 PREFIX = "network"
@@ -71,6 +71,9 @@ class Refusals:
         row = self._hosts.by_id(row_id)
         if row is None or row["answer"] != "asked" or answer not in ANSWERS:
             raise CounselError("That has been answered. See `counselctl network` on the server.")
+        action = "allowed a host" if answer in ("once", "always") else "denied a host"
+        detail, chat_id = f"{_destination(row)}: {answer}", row["chat_id"] or click.chat_id
+        self._runtime.signals.emit(Acted(click.user_id, click.user_name, action, detail, chat_id))
         await click.update(self._settle(row, answer, markup.person(click.user_id)))
 
     def answer(

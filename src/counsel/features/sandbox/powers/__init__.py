@@ -6,7 +6,7 @@ that would allow more. A process that cannot be restarted, because it has backgr
 
 from dataclasses import replace
 
-from counsel.claude.hooks import asking
+from counsel.claude.hooks import asking, denial
 from counsel.claude.spec import MCP_PREFIX, SessionSpec
 from counsel.claude.stream import Decision, PermissionRequest
 from counsel.config.roster import teammate_ids
@@ -20,6 +20,8 @@ from counsel.runtime.runtime import Runtime
 from counsel.runtime.turn import CallSite, Turn
 
 _EVERY_TOOL = "*"
+_ANSWERING_HOOK = "PermissionRequest"  # an own hook of this event can answer in an approver's place
+_NO_APPROVER = "No approver can be asked while background work runs here. Answer in plain text, and say so."
 
 
 def _only_reports(work: CallSite | Turn) -> bool:
@@ -41,6 +43,7 @@ class Limits:
         else:
             return
         spec.permission_mode = "default"
+        spec.settings.get("hooks", {}).pop(_ANSWERING_HOOK, None)
 
     async def before_tool(self, site: CallSite, event: Json) -> Json | None:
         """A hook's `ask` wins over every rule and every other hook that would allow the call."""
@@ -48,8 +51,10 @@ class Limits:
             return None
         spec = self._runtime.conversations[site.conversation].spec
         is_trusting = self._runtime.config.agent.trust_workspace
-        is_narrow = spec is not None and rules.is_narrow(spec) and not is_trusting
+        is_narrow = spec is not None and rules.is_narrow(spec, event["tool_name"]) and not is_trusting
         if rules.must_be_checked(event["tool_name"], event["tool_input"], is_narrow=is_narrow):
+            if spec and spec.settings.get("hooks", {}).get(_ANSWERING_HOOK):
+                return denial(_NO_APPROVER)
             return asking(f"{site.asker.name} has `powers: report`.")
         return None
 

@@ -27,8 +27,10 @@ _WITHOUT_EFFECT = (
 )
 
 
-def is_narrow(spec: SessionSpec) -> bool:
-    """Return whether a process with this spec runs none of Claude Code's tools by a rule of the agent's."""
+def is_narrow(spec: SessionSpec, tool: str) -> bool:
+    """Return whether a process with this spec runs that tool by no rule or hook of the agent's."""
+    if tool == "Bash" and spec.settings.get("hooks", {}).get("PreToolUse"):  # it could answer `allow`
+        return False
     return spec.permission_mode == "default" and all(rule.startswith(MCP_PREFIX) for rule in spec.allow)
 
 

@@ -120,7 +120,7 @@ class Endings:
         is_work = entry.deliveries or wake.data.get("opens_task") or wake.source is Source.TASK
         task = self._tasks.taken_in(wake.chat_id) if is_lost and is_work else None
         session = self._runtime.sessions.get(wake.conversation) if task and not wake.is_command else None
-        if task and session and not session.only_reports:
+        if task and session and not (session.only_reports or task.outranks(wake.asker)):
             self._working.end(task, "failed", f"The work was cut off: {entry.reason}.")
 
     def _wake(self, thread_id: str, text: str, data: WakeData) -> None:

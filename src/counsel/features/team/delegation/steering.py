@@ -9,7 +9,7 @@ from typing import Annotated
 
 from counsel.chat.interaction import Interaction
 from counsel.core import clock, markup
-from counsel.core.askers import OPERATOR, UNKNOWN, Asker
+from counsel.core.askers import OPERATOR, UNKNOWN, Asker, Powers
 from counsel.core.audiences import TEAM, Audience, may_read
 from counsel.core.components import NOBODY
 from counsel.core.envelope import shorten
@@ -235,7 +235,22 @@ class Steering:
             raise CounselError("You have delegated no task with that thread. See task_list.")
         if task.has_ended:
             raise CounselError(f"That task is {task.state} already.")
+        if task.asker.is_person and not self._has_say(caller, task.asker):
+            raise CounselError(
+                f"That task is for {task.asker.name}. Only they, an approver or an owner can change it."
+            )
         return task
+
+    def _has_say(self, caller: Caller, over: Asker) -> bool:
+        """With `powers: report`, a call comes here only once an approver has allowed it."""
+        askers = [wake.asker for wake in caller.turn.wakes] if caller.turn else [caller.asker]
+        return any(
+            not asker.is_person
+            or asker.id == over.id
+            or asker.powers is Powers.REPORT
+            or self._runtime.config.is_approver(asker.id, frozenset(asker.roles))
+            for asker in askers
+        )
 
     def _find(self, thread: str) -> TaskRecord:
         record = next((found for found in self._of_team() if found["thread_id"] == thread_in(thread)), None)

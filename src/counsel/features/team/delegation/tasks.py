@@ -42,6 +42,11 @@ class Task:
         """Whose work the task is: a person, the operator or a route, and not the agent that gave it."""
         return Asker.parse(self.stored_asker)
 
+    def outranks(self, other: Asker) -> bool:
+        """Whether that is another person with fewer powers, whose turns may not move or end the task."""
+        is_other = bool(self.stored_asker) and other.is_person and other.id != self.asker.id
+        return is_other and not other.powers.cover(self.asker.powers)
+
     @property
     def is_open(self) -> bool:
         return self.state == "open"

@@ -96,12 +96,15 @@ class Working:
         return verdict
 
     async def explain(self, turn: Turn, _wakes: Sequence[Wake]) -> list[str]:
-        if (task := self._tasks.taken_in(turn.chat_id)) is None or turn.session.only_reports:
+        task = self._tasks.taken_in(turn.chat_id)
+        if task is None or turn.session.only_reports or task.outranks(turn.asker):
             return []
         return [envelope.note(_HOW.format(asker=task.teammate, summary=envelope.shorten(task.text, 200)))]
 
     def mark_mention(self, post: Post) -> Post:
         """The asker would take a plain mention for the result. A question also counts as `task_update`."""
+        if (given := self._tasks.get(post.chat_id)) and given.direction == "to":
+            return replace(post, may_wake=True)  # see `route`
         task = None if post.pings else self._tasks.taken_in(post.chat_id)
         if task is None or (mention := markup.person(task.teammate_id)) not in post.text:
             return post
@@ -113,7 +116,7 @@ class Working:
 
     def handed_over(self, event: HandedOver) -> None:
         task = self._tasks.worked_on_by(event.turn)
-        if task is None or event.turn.session.only_reports:
+        if task is None or event.turn.session.only_reports or task.outranks(event.turn.asker):
             return
         if opening := next((e.wake for e in event.entries if e.wake.data.get("opens_task")), None):
             self._tasks.change(task, stored_asker=opening.asker.dump())
@@ -154,6 +157,11 @@ class Working:
         ):
             thread_id = ""
         if task := self._tasks.taken_in(thread_id):
+            if task.outranks(caller.asker):
+                raise CounselError(
+                    f"That task is for {task.asker.name}, and {caller.asker.name} has `powers: report`. "
+                    "Answer them, and leave the task as it is."
+                )
             return task
         if (ended := self._tasks.get(thread_id)) and ended.direction == "from":
             raise CounselError(f"That task is {ended.state} already. To say more, mention {ended.teammate}.")

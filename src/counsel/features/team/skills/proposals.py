@@ -23,6 +23,7 @@ from counsel.features.team.skills.cards import Proposal, card
 from counsel.features.team.skills.contents import Files
 from counsel.features.team.skills.library import Library, Outdated, Skill
 from counsel.runtime.runtime import Runtime
+from counsel.runtime.signals import Acted
 from counsel.runtime.tools import Caller
 from counsel.store.outbox import Chunk
 
@@ -125,7 +126,10 @@ class Proposals:
                 f"{self._runtime.config.team.platform_name} did not take its text, "
                 f"so read it first with: counselctl skills show {proposal_id}"
             )
+        skill = self._open_with(proposal_id).skill
         outcome = self.answer(proposal_id, answer, click.user_name)
+        action = "approved a skill" if answer == "approve" else "rejected a skill"
+        self._runtime.signals.emit(Acted(click.user_id, click.user_name, action, skill.name, click.chat_id))
         with suppress(CounselError):  # the timer marks the card in any case
             await click.update(self._marked(proposal_id, outcome))
 

@@ -12,7 +12,7 @@ from counsel.core.types import Hold, Json, Message, Wake
 from counsel.runtime.board import Board
 from counsel.runtime.order import HoldKind
 from counsel.runtime.runtime import Runtime
-from counsel.runtime.signals import ChunkSettled, PostStored
+from counsel.runtime.signals import ChunkSettled, PersonErased, PostStored
 
 _SENDING = "handoffs_sending"
 _MOST_KEPT = 500
@@ -28,7 +28,7 @@ class HandoffAskers:
     def stored(self, event: PostStored) -> None:
         runtime, post = self._runtime, event.post
         mentions = (markup.person(mate.bot_id) for mate in runtime.config.local_teammates)
-        if post.asker and any(mention in post.text for mention in mentions):
+        if post.asker and (post.may_wake or any(mention in post.text for mention in mentions)):
             sending = {str(event.post_id): {"chat_id": post.chat_id, "asker": post.asker.to_json()}}
             self._publish(runtime.db.get(_SENDING, {}) | sending, {})
 
@@ -39,6 +39,12 @@ class HandoffAskers:
             if runtime.delivery.receipt(chunk.post_id).state != "queued":
                 del sending[str(chunk.post_id)]
             self._publish(sending, {chunk.message_id: post["asker"]} if chunk.message_id else {})
+
+    def erased(self, event: PersonErased) -> None:
+        name = self._runtime.config.name
+        if told := self._board.handoffs(name):
+            sent = {id_: asker for id_, asker in told["sent"].items() if asker["id"] != event.person_id}
+            self._board.publish_handoffs(name, told | {"sent": sent})
 
     def take(self, message: Message, wake: Wake) -> Wake:
         mates = self._runtime.config.local_teammates
@@ -77,5 +83,6 @@ def setup(runtime: Runtime) -> None:
     askers = HandoffAskers(runtime)
     runtime.signals.on(PostStored, askers.stored)
     runtime.signals.on(ChunkSettled, askers.settled)
+    runtime.signals.on(PersonErased, askers.erased)
     runtime.plugs.wake_filters.add("hand-off asker", askers.take)
     runtime.plugs.admission.add(HoldKind.HANDOFF_ASKER, askers.admit)

@@ -67,4 +67,6 @@ def _offer(runtime: Runtime, goals: Goals, lifecycle: Lifecycle) -> None:
     runtime.plugs.control.add("goals", steering.records)
     runtime.plugs.control.add("goal_cancel", steering.cancel)
     runtime.plugs.control.add("goal_continue", steering.resume)
+    # `erase` runs no jobs, and a stopped agent's card stays as it is.
+    runtime.signals.on(signals.PersonErased, lambda _: steering.publish())
     goals.on_change = keep_fresh(runtime, "goal card", steering.publish, after=[signals.AudienceChanged])

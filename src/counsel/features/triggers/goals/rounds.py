@@ -33,6 +33,7 @@ class Rounds:
         self._lifecycle = lifecycle
 
     async def advance(self, goal_id: str, data: Json) -> None:
+        await self._refresh_asker(goal_id)
         goal = self._goals.get(goal_id)
         if goal is None or not (goal.is_live and goal.chat_id) or (goal := self._with_its_chat(goal)) is None:
             return
@@ -52,6 +53,13 @@ class Rounds:
         else:
             self._go_on(goal)
 
+    async def _refresh_asker(self, goal_id: str) -> None:
+        """Their roles may have changed since they set the goal."""
+        if (goal := self._goals.get(goal_id)) and goal.is_live:
+            asker = await self._runtime.people.refreshed(goal.asker)
+            if asker != goal.asker and self._goals.get(goal_id):
+                self._goals.change(goal, asker=asker)
+
     def _with_its_chat(self, goal: Goal) -> Goal | None:
         """Follow a change of who can see the goal's chat. None if that has ended the goal."""
         audience = self._runtime.audiences.known(goal.chat_id) or goal.audience
@@ -70,8 +78,7 @@ class Rounds:
 
     async def _advance_by_check(self, goal: Goal, command: str, failed_starts: int) -> None:
         runtime, session = self._runtime, self._activity.session(goal)
-        asker = await runtime.people.refreshed(goal.asker)
-        if why := conditions.obstacle(runtime, command, asker, CHECK, is_approved=goal.is_approved):
+        if why := conditions.obstacle(runtime, command, goal.asker, CHECK, is_approved=goal.is_approved):
             if current := self._unchanged(goal):
                 self._lifecycle.end(current, "stuck", f"its check {why}")
             return
@@ -92,7 +99,7 @@ class Rounds:
     async def _check_a_last_time(self, goal: Goal) -> None:
         """The step that used the budget up may have met the goal."""
         runtime, command, result = self._runtime, goal.terms.check, None
-        asker = runtime.people.current(goal.asker)
+        asker = goal.asker
         if command and not conditions.obstacle(runtime, command, asker, CHECK, is_approved=goal.is_approved):
             with suppress(CounselError):
                 result = await checking.run_check(runtime, self._activity.session(goal), command)

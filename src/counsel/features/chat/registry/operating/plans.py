@@ -21,6 +21,7 @@ from counsel.features.chat.registry.editing import drafts
 from counsel.features.chat.registry.operating.operations import CHANGED, Operations
 from counsel.features.chat.registry.parts import Parts
 from counsel.features.chat.registry.server import by_id_alone
+from counsel.runtime.signals import Acted
 from counsel.runtime.tools import Caller
 
 PREFIX = "regplan"
@@ -86,6 +87,8 @@ class Plans:
         if click.message_is_edited:
             raise CounselError("This card was edited, so it may not show the plan. Ask for a new one.")
         self.answer(token, f"{click.user_name} ({click.user_id})", confirmed=choice == "yes")
+        action = "confirmed a plan" if choice == "yes" else "rejected a plan"
+        self._runtime.signals.emit(Acted(click.user_id, click.user_name, action, token, click.chat_id))
         await click.update(
             f"{shown}\n**{'Confirmed' if choice == 'yes' else 'Rejected'}** by <@{click.user_id}>."
         )
