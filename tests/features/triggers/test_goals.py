@@ -250,3 +250,19 @@ def test_a_goal_ends_when_its_asker_loses_access_and_is_gone_once_they_are_erase
     assert erased.returncode == 0, erased.stderr
     assert b"quince" not in alpha.dirs.database.read_bytes()
     assert alpha.start().control("goals") == []
+
+
+def test_a_round_has_the_powers_that_its_askers_roles_give_now(team, discord):
+    role, ivan = discord.add_role("interns"), discord.add_person("ivan")
+    team.configure(people={role: {"powers": "report"}})
+    alpha = team.add("alpha", allow={"users": [ivan]}).start()
+    alpha.model.will(say("Not yet."), say("NOT MET"), use("Bash", command="touch x"))
+    discord.command(alpha.channel, "alpha", "goals", by=ivan, key="write", prompt="Write x", every="1h")
+    until(lambda: alpha.model.count == 2)
+    alpha.wait_idle()
+    alpha.stop()
+    with discord.backend() as backend:
+        backend.guilds[int(discord.server_id)].members[int(ivan)].role_ids.append(int(role))
+    team.advance(3700)
+    alpha.start()
+    assert "`ivan`" in discord.wait_for("touch x").text and not (alpha.dirs.workspace / "x").exists()

@@ -138,8 +138,11 @@ def _sweep(db: Database, traces: Traces) -> None:
 def _rewrite(path: Path) -> None:
     """Deleted text lingers in the segments of a search index, in free pages and in the write-ahead log."""
     with closing(sqlite3.connect(path, isolation_level=None, timeout=30)) as db:
-        for (table,) in db.execute("SELECT name FROM sqlite_master WHERE sql LIKE '%USING fts5%'").fetchall():
-            db.execute(f"""INSERT INTO "{table}" ("{table}") VALUES ('rebuild')""")
+        indexes = db.execute("SELECT name, sql FROM sqlite_master WHERE sql LIKE '%USING fts5%'").fetchall()
+        for table, sql in indexes:
+            # One without content cannot be rebuilt, but merging its segments drops what was deleted.
+            command = "optimize" if "content=''" in sql.replace(" ", "") else "rebuild"
+            db.execute(f'INSERT INTO "{table}" ("{table}") VALUES (?)', [command])
         db.execute("VACUUM")
         if db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
             raise sqlite3.OperationalError(f"another program has {path} open")
