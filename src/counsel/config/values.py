@@ -78,12 +78,17 @@ def _parse_slack_id(text: str, *, is_workspace: bool) -> str:
     )
 
 
+def _platform_in(info: ValidationInfo) -> str | None:
+    """Models outside the config, such as the registry's, validate with a context of their own."""
+    return info.context.get("platform") if isinstance(info.context, dict) else None
+
+
 def _id(value: object, info: ValidationInfo) -> str:
-    return parse_id(value, platform=(info.context or {}).get("platform"))
+    return parse_id(value, platform=_platform_in(info))
 
 
 def _server_id(value: object, info: ValidationInfo) -> str:
-    return parse_id(value, link_part=0, platform=(info.context or {}).get("platform"))
+    return parse_id(value, link_part=0, platform=_platform_in(info))
 
 
 def matching(pattern: str, advice: str) -> AfterValidator:

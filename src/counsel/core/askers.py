@@ -49,7 +49,8 @@ class Asker:
         """Work that was stored without an asker has the unknown one."""
         if not fields:
             return UNKNOWN
-        return cls(**fields | {"powers": Powers(fields["powers"]), "roles": tuple(fields.get("roles", ()))})
+        stored = cls(**fields)
+        return replace(stored, powers=Powers(stored.powers), roles=tuple(stored.roles))
 
     def dump(self) -> str:
         """For a column of a table."""

@@ -110,8 +110,8 @@ class Conversation:
 
     @property
     def askers(self) -> list[Asker]:
-        """Everybody whose work is running, in the turn or in the background."""
-        return [*(wake.asker for wake in (self.turn.wakes if self.turn else ())), *self.background.askers]
+        """Whose work is running, in the turn or in the background. Joining a turn gives no say over it."""
+        return [*([self.turn.asker] if self.turn else ()), *self.background.askers]
 
     def asker_at_work(self, *, by_subagent: bool = False) -> Asker:
         """Return whose work a model request is. A request does not say which subagent makes it."""

@@ -83,7 +83,8 @@ class Delivery:
             post.chat_id, bodies, files, key=post.key, turn_id=turn.id if turn else None, digest=digest
         )
         if not is_notice:
-            self.signals.emit(PostStored(post_id, replace(shown, asker=post.asker or (turn and turn.asker))))
+            asker = post.asker or (turn.asker if turn else None)
+            self.signals.emit(PostStored(post_id, replace(shown, asker=asker)))
         self._send_soon(post.chat_id)
         return post_id
 

@@ -40,7 +40,7 @@ class People:
     def known(self) -> list[Asker]:
         """Return the listed people, as far as they are known. One whose name is not goes by their id."""
         policy = self.config().policy
-        everybody = {
+        everybody: Json = {
             id_: {"name": id_, "roles": []} for id_ in sorted(policy.owners | policy.users)
         } | self._seen
         return [

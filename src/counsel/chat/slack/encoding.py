@@ -56,7 +56,7 @@ def facts_of(payload: Json) -> Json:
     """Return what `metadata` put on a message. Any app can write the same, so check the author first."""
     found = payload.get("metadata") or {}
     facts: Json = (found.get("event_payload") or {}) if found.get("event_type") == EVENT_TYPE else {}
-    lists = {
+    lists: Json = {
         name: facts[name] if isinstance(facts[name], list) else [] for name in _LISTS_OF_IDS if name in facts
     }
     return facts | {

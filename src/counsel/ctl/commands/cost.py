@@ -71,7 +71,7 @@ def command(name: str | None, days: int, by: str | None, as_json: bool) -> None:
 
 
 def _names_known_to(agents: list[str]) -> dict[str, str]:
-    names = {}
+    names: dict[str, str] = {}
     for agent in agents:
         with suppress(CounselError):  # it is down
             known = (person for person in ask(agent, "people", timeout=10) if person["name"] != person["id"])

@@ -30,7 +30,7 @@ class Chat:
         self._agent = team.agents[LEAD]  # whose channel the user is in
         self._feed = Feed(team, screen, self._agent.channel)
         self._doing, self._is_on_slack = "", team.platform == "slack"
-        self._people = {"owner": team.chat.owner, COLLEAGUE: next(iter(team.keys["people"]))}
+        self._people: dict[str, str] = {"owner": team.chat.owner, COLLEAGUE: next(iter(team.keys["people"]))}
         self._person, self._is_in_dm = "owner", False
         self.show_news = self._feed.show_news
 

@@ -119,8 +119,9 @@ class Holds:
                 "approved" if choice == "yes" else "denied",
                 "merge" if held.change.number else "push",
             )
-            runtime.signals.emit(Acted(click.user_id, click.user_name, f"{action} a {kind}", what))
-        log("merge", f"{click.user_name} {action} the {what}", user_id=click.user_id)
+            runtime.signals.emit(
+                Acted(click.user_id, click.user_name, f"{action} a {kind}", what, held.chat_id)
+            )
         await click.update(f"{NOTICE_MARK}{held.question}\n{line}")
 
     def access_lost(self, event: AccessLost) -> None:
