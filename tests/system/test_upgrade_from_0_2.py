@@ -91,3 +91,6 @@ def erase_while_one_runs_and_one_is_stopped(site, alpha, beta, ann):
         listing = agent.wait_ready().bash_in(site.discord.dm(agent.name, ann), ann, "ls . ~; echo listed")
         assert "listed" in listing and "mine" not in listing and "kept" not in listing
     assert alpha.pid == pid
+    logged = (alpha.journal() + beta.journal()).splitlines()
+    refusals = [line for line in logged if "Permission denied" in line]
+    assert not refusals, site.run("ls -lR /var/lib/counsel/team")
