@@ -80,6 +80,15 @@ def test_the_step_that_uses_the_budget_up_can_still_meet_the_goal(alpha):
     assert alpha.model.count == 1
 
 
+def test_a_check_that_passes_late_is_credited_to_the_last_round(team, alpha):
+    alpha.model.default = say("CI is running.")
+    alpha.call("goal_set", key="late", prompt="Try", check="test -e done", every="1h")
+    until(lambda: "apart" in goal(alpha, "late")["note"])
+    (alpha.dirs.workspace / "done").touch()
+    team.advance(3601)
+    assert [found["outcome"] for found in reaches(alpha, "late", "met")["rounds"]] == ["met"]
+
+
 def test_three_rounds_without_a_change_are_stuck_and_a_stop_is_not_followed_by_a_round(discord, alpha):
     alpha.model.default = each_round("true", "touch new", "true")
     alpha.call("goal_set", key="idle", prompt="Try", check='echo "1 failed in 0.${RANDOM}s"; false')

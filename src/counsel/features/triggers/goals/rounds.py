@@ -154,8 +154,8 @@ class Rounds:
                 is_progress = is_progress or bool(running.made_progress)
                 goals.change_round(running, output=result.output, made_progress=is_progress)
             if result.is_met:
-                if running:
-                    goals.change_round(running, outcome="met")
+                if goal.worked_at is not None:  # a check can lag behind the round that has met it, as CI does
+                    goals.change_round(goals.rounds(goal)[-1], outcome="met", output=result.output)
                 self._meet(goal)
                 return
             if goal.state == "met":
