@@ -64,7 +64,7 @@ class Sessions:
         """
         wanted = self.get(wake.conversation) if wake.conversation else None
         is_bound = wake.origin not in ("", ANY_READER)
-        # Until Discord has said what the chat is, the wake is held, and then it is seated again.
+        # Until the platform has said what the chat is, the wake is held, and then it is seated again.
         reader = self.audiences.known(wake.chat_id)
         if is_bound and reader and not may_read(reader, Audience.from_key(wake.origin)):
             return None

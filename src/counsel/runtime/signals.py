@@ -21,7 +21,7 @@ E = TypeVar("E")
 
 @dataclass(frozen=True)
 class Ready:
-    """Discord is connected, for the first time in this run."""
+    """The platform is connected, for the first time in this run."""
 
 
 @dataclass(frozen=True)

@@ -79,7 +79,7 @@ class Outbox:
         return key
 
     def with_digest(self, digest: str, turn_ids: Iterable[int], but: Iterable[int] = ()) -> int | None:
-        """The same post from one of these turns, unless Discord refused it."""
+        """The same post from one of these turns, unless the platform refused it."""
         post_id: int | None = self._db.value(
             "SELECT id FROM posts WHERE digest = ? AND turn_id IN (SELECT value FROM json_each(?))"
             " AND id NOT IN (SELECT value FROM json_each(?))"

@@ -107,7 +107,7 @@ class Sessions:
         spec.model = self._model()
 
     def _forget_outdated_choice(self, _: Reloaded) -> None:
-        """The later change wins, whether it was made in Discord or in the config."""
+        """The later change wins, whether it was made in a chat or in the config."""
         if self._model() == self._runtime.config.agent.model:
             self._runtime.db.put("model", None)
 

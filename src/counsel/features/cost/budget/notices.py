@@ -1,4 +1,4 @@
-"""What people see of budgets in Discord: the warning, the hold with its button, and `/AGENT cost`."""
+"""What people see of budgets in a chat: the warning, the hold with its button, and `/AGENT cost`."""
 
 from collections.abc import Iterator
 from datetime import date

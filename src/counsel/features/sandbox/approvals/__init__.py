@@ -1,4 +1,4 @@
-"""Asks people in Discord: before a call that needs approval, about a plan, and the model's own questions."""
+"""Asks people in a chat: before a call that needs approval, about a plan, and the model's own questions."""
 
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""What a request looks like in Discord. The caller masks secrets first, since cutting could split one."""
+"""What a request looks like in a chat. The caller masks secrets first, since cutting could split one."""
 
 import difflib
 import json

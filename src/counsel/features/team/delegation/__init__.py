@@ -1,4 +1,4 @@
-"""`delegate`: a task and its outcome travel through a Discord thread, so they work across hosts."""
+"""`delegate`: a task and its outcome travel through a chat's thread, so they work across hosts."""
 
 from datetime import UTC, datetime
 from functools import partial

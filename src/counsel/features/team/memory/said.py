@@ -1,4 +1,4 @@
-"""Records what is said to and by the agent on Discord, and forgets what is deleted there."""
+"""Records what is said to and by the agent in its chats, and forgets what is deleted there."""
 
 from typing import TYPE_CHECKING
 
