@@ -87,7 +87,7 @@ class Launcher:
             if self._runtime_scope and not self._runtime_scope.expired():
                 self._runtime_scope.reschedule(0)
         async with self._database_in_use:
-            self._trouble = "counselctl is erasing a person's data"
+            self._trouble = "an operator is erasing a person's data"
             try:
                 yield True
                 await asyncio.Event().wait()
