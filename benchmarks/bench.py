@@ -1,16 +1,30 @@
 """Measures Counsel against its targets, beside the least bridge that answers a message."""
 
 import argparse
+import os
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from statistics import median
+from statistics import mean, median
 from typing import NamedTuple
 
-from benchmarks import chart, chats, dashboard, legs, memory, platforms, proxy, registry, scale, snapshots
+from benchmarks import (
+    chart,
+    chats,
+    dashboard,
+    legs,
+    memory,
+    platforms,
+    proxy,
+    recall,
+    registry,
+    scale,
+    snapshots,
+)
 from benchmarks.duel import Duel
 from benchmarks.gauges import percentile
+from counsel.features.team.memory.meaning import Meaning
 from counsel.testing import Team
 
 _FLAT = 1.25  # the most that a time or size may grow by, at ten times the entries
@@ -183,6 +197,37 @@ def memories() -> Iterator[Row]:
     yield Row("100,000 memories: remember", f"{ratio:.2f} × an empty memory's time", "2 ×", ratio <= 2)
 
 
+def hints() -> Iterator[Row]:
+    with scratch_team() as team:
+        without, with_entries = (seconds * 1000 for seconds in memory.reply_times(team))
+    figure = f"{with_entries - without:+.1f} ms; {without:.0f} ms without"
+    yield Row("10,000 memories: a reply with its entries", figure, "3 ms more", with_entries - without <= 3)
+
+
+def meaning() -> Iterator[Row]:
+    """It downloads the models. LoCoMo is not part of Counsel, so the variable LOCOMO must name its file."""
+    found = []
+    for agents in (1, 4):
+        with scratch_team() as team:
+            found.append(recall.indexing(team, agents))
+    for what, key, unit in (
+        ("time", "seconds", "s"),
+        ("the model's work", "cpu_seconds", "s"),
+        ("the model's memory", "mebibytes", "MiB"),
+    ):
+        yield grown(f"1 → 4 agents index 200 entries: {what}", found[0][key], found[1][key], unit)
+    if not (file := os.environ.get("LOCOMO")):
+        yield Row("LoCoMo: evidence in the first ten hits", "not run; set LOCOMO=FILE", "0.80", is_met=False)
+        return
+    with scratch_team() as team:
+        recall.fetch_models(team.paths)
+        scores, times = recall.found_in(Path(file), model := Meaning(team.paths), team.home / "locomo")
+        model.worker.close()
+    share, p95 = mean(scores["overall"]), percentile(times, 95)
+    yield Row("LoCoMo: evidence in the first ten hits", f"{share:.3f}", "0.80", share >= 0.8)
+    yield Row("LoCoMo: recall, p95", f"{p95:.0f} ms", "500 ms", p95 < 500)
+
+
 def entries() -> Iterator[Row]:
     few, many = registry.measure(500), registry.measure(5000)
     for what, key, unit in (
@@ -241,6 +286,8 @@ PARTS = {
         messages,
         queue,
         memories,
+        hints,
+        meaning,
         entries,
         web,
         review,

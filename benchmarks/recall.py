@@ -12,6 +12,7 @@ score is the share of its evidence that is among the first ten hits.
 """
 
 import json
+import os
 import random
 import re
 import sqlite3
@@ -20,20 +21,26 @@ import tempfile
 import time
 from collections import defaultdict
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from functools import partial
 from pathlib import Path
 
 import click
 
-from benchmarks.gauges import mebibytes
+from benchmarks.gauges import mebibytes, percentile
 from benchmarks.memory import SAMPLES, fill, memory_in, milliseconds, sentence
 from counsel.config.paths import Paths
+from counsel.core import small_words
 from counsel.core.types import Json
 from counsel.features.team.memory import layout
 from counsel.features.team.memory.entries import stamp_time, stamped
 from counsel.features.team.memory.meaning import Meaning
 from counsel.features.team.memory.store import Memory
+from counsel.models import catalogue
+from counsel.models.model import REVISION_FILE
+from counsel.testing import Agent, Team
+from counsel.testing.processes import descendants
 
 CATEGORIES = {1: "several turns", 2: "time", 3: "inference", 4: "one turn"}
 
@@ -63,8 +70,8 @@ def conversations_in(file: Path) -> Iterator[Json]:
         yield {"turns": turns, "questions": [each for each in sample["qa"] if each["category"] in CATEGORIES]}
 
 
-def shares(conversation: Json, folder: Path, meaning: Meaning | None) -> Iterator[tuple[int, float]]:
-    """Yield each question's category and score."""
+def shares(conversation: Json, folder: Path, meaning: Meaning | None) -> Iterator[tuple[int, float, float]]:
+    """Yield each question's category, its score, and the milliseconds of its search."""
     (folder / "memory").mkdir(parents=True, exist_ok=True)
     memory = Memory(folder / "memory", folder / "index.db", mask=str)
     entries = {
@@ -78,10 +85,25 @@ def shares(conversation: Json, folder: Path, meaning: Meaning | None) -> Iterato
         memory.index.embed_some()
     for question in conversation["questions"]:
         if evidence := {entries[name].id for name in question["evidence"] if name in entries}:
+            began = time.perf_counter()
             found = {hit.id for hit in memory.recall(question["question"], 10)}
+            took = (time.perf_counter() - began) * 1000
             if meaning and meaning.error:
                 raise click.ClickException(meaning.error)
-            yield question["category"], len(found & evidence) / len(evidence)
+            yield question["category"], len(found & evidence) / len(evidence), took
+
+
+def found_in(file: Path, meaning: Meaning | None, folder: Path) -> tuple[dict[str, list[float]], list[float]]:
+    """Return the questions' scores by group, and the milliseconds of each search."""
+    scores: dict[str, list[float]] = defaultdict(list)
+    times = []
+    for number, conversation in enumerate(conversations_in(file), 1):
+        for category, share, took in shares(conversation, folder / str(number), meaning):
+            kind = f"category {category} ({CATEGORIES.get(category, 'other')})"
+            times.append(took)
+            for group in (kind, f"conversation {number}", "overall"):
+                scores[group].append(share)
+    return scores, times
 
 
 @main.command()
@@ -91,16 +113,56 @@ def shares(conversation: Json, folder: Path, meaning: Meaning | None) -> Iterato
 @click.option("--cache", type=click.Path(file_okay=False, path_type=Path), help="Keep the vectors here.")
 def evidence(file: Path, model: str | None, words_only: bool, cache: Path | None) -> None:
     """Print the share of the evidence that is in the first ten hits, by category."""
-    scores: dict[str, list[float]] = defaultdict(list)
     with tempfile.TemporaryDirectory() as scratch:
         meaning = None if words_only else meaning_by(model, scratch)
-        for number, conversation in enumerate(conversations_in(file), 1):
-            for category, share in shares(conversation, (cache or Path(scratch)) / str(number), meaning):
-                kind = f"category {category} ({CATEGORIES.get(category, 'other')})"
-                for group in (kind, f"conversation {number}", "overall"):
-                    scores[group].append(share)
+        scores, times = found_in(file, meaning, cache or Path(scratch))
     for group, values in sorted(scores.items()):
         click.echo(f"{group:<28}{statistics.mean(values):.3f}  {len(values):>5} questions")
+    click.echo(f"a search takes {statistics.median(times):.0f} ms, and {percentile(times, 95):.0f} ms at p95")
+
+
+def fetch_models(paths: Paths) -> None:
+    """Link the models from Hugging Face's cache into a scratch team. The first use downloads them."""
+    from huggingface_hub import hf_hub_download
+
+    for model in (catalogue.find("recall"), *catalogue.additions("recall")):
+        (folder := model.folder(paths)).mkdir(parents=True)
+        for file in model.files:
+            (folder / file).symlink_to(hf_hub_download(model.repository, file, revision=model.revision))
+        (folder / REVISION_FILE).write_text(model.revision)
+
+
+def indexing(team: Team, agents: int, entries: int = 200) -> dict[str, float]:
+    """What it takes until so many running agents can search a new file by meaning."""
+    fetch_models(team.paths)
+    running = [team.add(f"agent{number}") for number in range(agents)]
+    team.start()
+    chance = random.Random(1)
+    lines = (" ".join(chance.choices(sorted(small_words.ENGLISH), k=25)) for _ in range(entries))
+    (team.paths.memory / "facts.md").write_text("".join(f"- {line}\n" for line in lines))
+    began = time.perf_counter()
+
+    def catch_up(agent: Agent) -> None:
+        while agent.control("memory", operation="index", arguments={}):
+            pass
+
+    with ThreadPoolExecutor(agents) as pool:
+        list(pool.map(catch_up, running))
+    seconds = time.perf_counter() - began
+    below = (pid for agent in running for pid in descendants(agent.pid))
+    workers = [pid for pid in below if b"counsel.models" in Path(f"/proc/{pid}/cmdline").read_bytes()]
+    return {
+        "seconds": seconds,
+        "cpu_seconds": sum(map(cpu_seconds, workers)),
+        "processes": len(workers),
+        "mebibytes": sum(map(mebibytes, workers)),
+    }
+
+
+def cpu_seconds(pid: int) -> float:
+    """With those of its threads that have ended."""
+    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
 def invent_vectors(memory: Memory, meaning: Meaning, chance: random.Random) -> None:
@@ -121,8 +183,7 @@ def invent_vectors(memory: Memory, meaning: Meaning, chance: random.Random) -> N
 
 def processor_time(meaning: Meaning) -> float:
     """In milliseconds, of this process and the worker. Other work on the host hardly changes it."""
-    worker = int(Path(f"/proc/{meaning.worker.pid}/schedstat").read_text().split()[0])
-    return (time.process_time_ns() + worker) / 1e6
+    return (time.process_time() + cpu_seconds(meaning.worker.pid)) * 1000
 
 
 @main.command()
