@@ -23,7 +23,7 @@ def wanted(paths: Paths, what: str | None) -> list[Model]:
 
 
 def _in_use(paths: Paths, purpose: str) -> list[Model]:
-    """The models that agents name, or else the default one."""
+    """The models that agents name, or else the default one, and those that work beside them."""
     found = []
     for name in paths.agent_names():
         with suppress(CounselError):
@@ -31,4 +31,4 @@ def _in_use(paths: Paths, purpose: str) -> list[Model]:
             section = agent.voice if purpose == "voice" else agent.memory
             if not getattr(section, "url", None):
                 found.append(catalogue.find(getattr(section, "model", None) or purpose, purpose))
-    return list(dict.fromkeys(found)) or [catalogue.find(purpose)]
+    return [*(dict.fromkeys(found) or [catalogue.find(purpose)]), *catalogue.additions(purpose)]

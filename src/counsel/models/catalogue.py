@@ -14,9 +14,13 @@ def models(purpose: str | None = None) -> list[Model]:
     return [model for module in modules if find_spec(module) for model in import_module(module).MODELS]
 
 
+def additions(purpose: str) -> list[Model]:
+    return [model for model in models(purpose) if model.is_addition]
+
+
 def find(name: str, purpose: str | None = None) -> Model:
     """The model with this name or repository. The name of a purpose stands for its default model."""
-    known = models(purpose)
+    known = [model for model in models(purpose) if not (purpose and model.is_addition)]
     for model in known:
         names = (model.name, model.repository, model.purpose if model.is_default else model.name)
         if name.lower() in map(str.lower, names):

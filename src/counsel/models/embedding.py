@@ -3,11 +3,13 @@
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 
 from counsel.core.types import Json
+from counsel.models import reranking
 from counsel.models.bert import Bert
 from counsel.models.vectors import TeamVectors, nearest, packed
 from counsel.models.worker import Handler
@@ -27,6 +29,7 @@ class Embedder:
     query_prefix: str = ""
     entry_prefix: str = ""
     _team: TeamVectors = field(default_factory=TeamVectors)
+    _loading: threading.Lock = field(default_factory=threading.Lock)
     _indexing: threading.Lock = field(default_factory=threading.Lock)  # so that it takes one core at most
 
     def answer(self, request: Json, data: bytes) -> tuple[Json, bytes]:
@@ -35,6 +38,10 @@ class Embedder:
             with self._indexing:
                 blobs = self._embed(request["texts"])
             return {"sizes": [len(blob) for blob in blobs]}, b"".join(blobs)
+        if "reranker" in request:
+            with self._loading:
+                reranker = _reranker_in(request["reranker"])
+            return reranker(request, data)
         if "query" in request:
             [vector] = self.bert.encode(self._pieces(self.query_prefix, request["query"])[:1])
             return {"vector": vector.tolist(), "unrelated": self.unrelated}, b""
@@ -59,6 +66,11 @@ class Embedder:
         return [
             [self.first_token, *self.tokens_of(prefix), *part.tolist(), self.last_token] for part in parts
         ]
+
+
+@cache
+def _reranker_in(folder: str) -> Handler:
+    return reranking.load(Path(folder))
 
 
 def load_multilingual(folder: Path) -> Handler:

@@ -25,6 +25,7 @@ class Model:
     # Takes the folder of fetched files, and changes it into what the loader reads.
     converter: str | None = None
     is_default: bool = False
+    is_addition: bool = False  # it works beside whichever model is chosen for its purpose
 
     def folder(self, paths: Paths) -> Path:
         return paths.state / "models" / self.name
@@ -51,6 +52,6 @@ class Model:
             return f"the extra `{self.purpose}` is not installed", self.how_to_install
         if not self.is_fetched(paths):
             sudo = "sudo " if paths.mode == "system" else ""
-            name = self.purpose if self.is_default else self.name
+            name = self.purpose if self.is_default or self.is_addition else self.name
             return f"the model {self.name} has not been fetched", f"{sudo}counselctl models fetch {name}"
         return None

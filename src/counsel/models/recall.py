@@ -24,4 +24,15 @@ MODELS = (
         needs=("numpy", "safetensors", "tokenizers"),
         loader="counsel.models.embedding:load_english",
     ),
+    Model(
+        name="english-reranker",
+        purpose="recall",
+        repository="cross-encoder/ms-marco-MiniLM-L6-v2",
+        revision="233902d25c440f23af6f7d6e94d2946bac0bee0a",
+        files=("config.json", "tokenizer.json", "model.safetensors"),
+        megabytes=92,
+        needs=("numpy", "safetensors", "tokenizers"),
+        loader="counsel.models.reranking:load",
+        is_addition=True,
+    ),
 )

@@ -21,7 +21,7 @@ def command(context: click.Context, as_json: bool) -> None:
         {
             "name": model.name,
             "purpose": model.purpose,
-            "default": model.is_default,
+            "default": model.is_default or model.is_addition,
             "megabytes": model.megabytes,
             "state": lack[0] if (lack := model.lack(paths)) else "ready",
         }
@@ -48,8 +48,9 @@ def command(context: click.Context, as_json: bool) -> None:
 def fetch(what: str | None, source: Path | None) -> None:
     """Download a local model, at a pinned revision, to where agents find it.
 
-    `recall` and `voice` stand for the models that the agents' configs name. With no argument, those of
-    every extra that is installed are fetched. Running agents need no restart.
+    `recall` and `voice` stand for the models that the agents' configs name, and `recall` also for the
+    reranker. With no argument, those of every extra that is installed are fetched.
+    Running agents need no restart.
     """
     from counsel.ctl import host
     from counsel.ctl.local_models import wanted
@@ -57,6 +58,8 @@ def fetch(what: str | None, source: Path | None) -> None:
 
     paths = Paths.find()
     models = wanted(paths, what)
+    if source and len(models) > 1:
+        models = [model for model in models if not model.is_addition]
     if source and len(models) > 1:
         names = ", ".join(model.name for model in models)
         raise CounselError(f"A folder holds one model. Name the one that this is: {names}.")

@@ -29,5 +29,8 @@ def examine(config: Config, status: Json) -> Iterator[Finding]:
         yield Finding(
             "recall", "warning", detail, "It is catching up. To wait for it: counselctl memory index"
         )
+    elif lacks := [lack for each in catalogue.additions("recall") if (lack := each.lack(config.paths))]:
+        detail = f"memory is searched by words and by meaning, but hits are not reranked: {lacks[0][0]}"
+        yield Finding("recall", "warning", detail, f"Run: {lacks[0][1]}")
     else:
         yield Finding("recall", "ok", f"memory is searched by words and by meaning, with {model.name}")

@@ -11,7 +11,8 @@ from counsel.features.team.memory.meaning import Meaning
 from counsel.features.team.memory.store import Author, Memory
 from counsel.models import catalogue
 from counsel.models.model import REVISION_FILE
-from counsel.testing import say, until
+from counsel.testing import say, until, use
+from counsel.testing.processes import descendants
 
 pytestmark = pytest.mark.integration
 
@@ -48,6 +49,7 @@ def write_facts(paths, filler=0):
 def memory(tmp_path):
     paths = Paths.under(tmp_path)
     install(paths)
+    install(paths, "english-reranker")
     write_facts(paths)
     paths.agent("alpha").private.mkdir(parents=True)
     memory = Memory.of(paths, "alpha", str)
@@ -104,6 +106,25 @@ def test_the_encoder_gives_the_similarities_that_sentence_transformers_documents
     )
 
 
+def test_the_reranker_gives_its_published_scores_and_reads_no_other_language(tmp_path):
+    """The figures are those of the example on the model's card."""
+    from counsel.models.reranking import Reranker
+
+    reranker = Reranker(install(Paths.under(tmp_path), "english-reranker"))
+
+    def scores(question, *passages):
+        return reranker.answer({"question": question, "passages": passages, "tokens": 900}, b"")[0]["scores"]
+
+    answer = (
+        "Berlin had a population of 3,520,031 registered inhabitants in an area of 891.82 square kilometers."
+    )
+    found = scores("How many people live in Berlin?", answer, "Berlin is well known for its museums.")
+    assert found == pytest.approx([8.607, -4.320], abs=0.01)
+    others = ["Wie viele Menschen leben in Berlin?", "Qui est en vacances ?", "誰が休暇中ですか", FACTS[4]]
+    assert scores("Who lives in Berlin?", *others) == [None] * 4
+    assert [scores(question, answer) for question in others] == [[None]] * 4
+
+
 def test_keywords_answer_and_doctor_says_why_until_the_model_works_and_the_index_is_current(team):
     from counsel.config.load import load_config
     from counsel.ctl.doctor import recall
@@ -132,6 +153,8 @@ def test_keywords_answer_and_doctor_says_why_until_the_model_works_and_the_index
     weights.unlink()
     weights.symlink_to(real)
     assert team.ctl("memory", "index").stdout == "alpha: up to date, for search by words and by meaning.\n"
+    assert "hits are not reranked" in doctor()
+    install(team.paths, "english-reranker")
     assert doctor().startswith("ok")
     assert "Maria" in alpha.call("recall", query="vacation").splitlines()[0]
     assert "numpy" not in Path(f"/proc/{alpha.pid}/maps").read_text()
@@ -143,6 +166,21 @@ def test_keywords_answer_and_doctor_says_why_until_the_model_works_and_the_index
         alpha.wait_idle()
     found = alpha.call("recall", query="vehicle trouble")
     assert "flat tyre" in found and "stolen" not in found
+
+    (team.paths.memory / "garden.md").write_text("The tulips must be watered each morning.")
+    beta = team.add("beta").start()
+    assert "tulips" in beta.call("recall", query="flowers").splitlines()[0]
+    below = [pid for agent in (alpha, beta) for pid in descendants(agent.pid)]
+    assert sum(b"counsel.models" in Path(f"/proc/{pid}/cmdline").read_bytes() for pid in below) == 1
+    assert "tulips" in beta.call("remember", text="Flowers need no irrigation.", scope="shared")
+
+    def look_until_told(request):
+        return say("Done.") if "tulips" in request.text else use("pending_tasks")
+
+    beta.model.will(*[look_until_told] * 50)
+    beta.hear("Do flowers need irrigation?")
+    beta.model.wait_for("tulips")
+    beta.stop()
 
     write_facts(team.paths, filler=60)
     alpha.reload()

@@ -10,7 +10,7 @@ from counsel.config.paths import Paths
 from counsel.features.team.memory import showing
 from counsel.features.team.memory.entries import parse, stamped
 from counsel.features.team.memory.outline import headings_of
-from counsel.features.team.memory.ranking import Term, rank
+from counsel.features.team.memory.ranking import ENGLISH, PLAIN, Term, factor_for, reranked, scores_of
 from counsel.features.team.memory.reflection import Effort
 from counsel.features.team.memory.store import Memory
 from counsel.store.database import Database
@@ -83,6 +83,26 @@ def test_an_upgrade_makes_the_talk_that_is_still_on_record_searchable(tmp_path):
     db.close()
     hits = Memory.of(paths, "alpha", str).conversations.search(wake["text"], 5, scopes=[""])
     assert wake["key"] in {hit.id for hit in hits} and answers
+
+
+def rank(terms, closeness, entries):
+    return list(scores_of(terms, closeness, entries))
+
+
+def test_a_statement_under_a_label_that_the_query_names_counts_most():
+    texts = [
+        "Staging: it is on port 5433.",
+        "Canary: it is on port 5433.",
+        "Canary: is it on port 5433?",
+        "OK.",
+    ]
+    factors = [factor_for(text, "Which port has staging?", ENGLISH) for text in texts]
+    assert factors[0] > factors[1] > max(factors[2:])
+    assert {factor_for(text, "Welchen Port hat Staging?", PLAIN) for text in texts} == {1}
+
+
+def test_a_hit_that_the_reranker_cannot_read_keeps_its_rank():
+    assert reranked([0.9, 0.8, 0.7, 0.6], [-9.0, None, 8.0, None]) == [2, 1, 0, 3]
 
 
 def test_the_answer_next_to_a_matching_question_is_ranked_after_it():

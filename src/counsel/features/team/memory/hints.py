@@ -34,6 +34,7 @@ _MOST_WAITING = 2  # searches that wait for the model, each in one of the launch
 
 @dataclass
 class _InThisTurn:
+    by_words: asyncio.Future[list[Hit]] | None = None
     by_meaning: list[Hit] = field(default_factory=list)  # found, and not yet given
 
 
@@ -45,31 +46,37 @@ class Hints:
         self._waiting = 0
 
     def on_handed_over(self, event: HandedOver) -> None:
-        text, meaning = (
-            _said_by_people(entry.wake for entry in event.entries),
-            self._service.memory.index.meaning,
-        )
-        if text and self._waiting < _MOST_WAITING and meaning and meaning.is_available:
+        """Both searches begin now, and run while the launcher prepares the turn."""
+        turn, meaning = event.turn, self._service.memory.index.meaning
+        text = _said_by_people(entry.wake for entry in event.entries)
+        if not text or not (indexes := self._indexes(turn)):
+            return
+        loop = asyncio.get_running_loop()
+        turn.state(_InThisTurn).by_words = loop.run_in_executor(None, _by_words, indexes, text)
+        if self._waiting < _MOST_WAITING and meaning and meaning.is_available:
             self._waiting += 1
-            self._runtime.jobs.background(self._search_by_meaning(event.turn, text))
+            self._runtime.jobs.background(self._search_by_meaning(turn, indexes, text))
 
-    async def with_a_message(self, turn: Turn, wakes: Sequence[Wake]) -> list[str]:
-        if not (text := _said_by_people(wakes)) or not (indexes := self._indexes(turn)):
+    async def with_a_message(self, turn: Turn, _wakes: Sequence[Wake]) -> list[str]:
+        state = turn.state(_InThisTurn)
+        search, state.by_words = state.by_words, None
+        if search is None:
             return []
-        by_words: list[Hit] = []
-        with suppress(TimeoutError, CounselError):
-            async with asyncio.timeout(_WAIT_FOR_WORDS):
-                by_words = await asyncio.to_thread(_by_words, indexes, text)
-        return [self._told([*self._unseen(turn, by_words, _BY_WORDS), *self._ready(turn)])]
+        if not search.done():
+            await asyncio.wait([search], timeout=_WAIT_FOR_WORDS)
+        by_words = self._unseen(turn, search.result() if search.done() else [], _BY_WORDS)
+        return [self._told([*by_words, *self._ready(turn)])]
 
     async def after_a_tool(self, site: CallSite, event: Json) -> Json | None:
         if site.turn and not event.get("agent_id") and (text := self._told(self._ready(site.turn))):
             return added_context(event, text)
         return None
 
-    async def _search_by_meaning(self, turn: Turn, text: str) -> None:
+    async def _search_by_meaning(self, turn: Turn, indexes: Sequence[Index], text: str) -> None:
         try:
-            for index in self._indexes(turn):
+            if search := turn.state(_InThisTurn).by_words:  # the reply waits for that one, so it goes first
+                await asyncio.wait([search])
+            for index in indexes:
                 hits = await asyncio.to_thread(index.close_in_meaning, text)
                 turn.state(_InThisTurn).by_meaning += hits
         finally:
@@ -117,6 +124,9 @@ def _said_by_people(wakes: Iterable[Wake]) -> str:
 
 def _by_words(indexes: Sequence[Index], text: str) -> list[Hit]:
     """The indexes take turns, so that neither crowds out the other."""
-    found = [index.close_in_words(text, wait=_WAIT_FOR_WORDS) for index in indexes]
+    found = []
+    for index in indexes:
+        with suppress(CounselError):  # a fault of the index must not cost the reply; `recall` reports it
+            found.append(index.close_in_words(text, wait=_WAIT_FOR_WORDS))
     ranked = ((rank, hit) for hits in found for rank, hit in enumerate(hits))
     return [hit for _, hit in sorted(ranked, key=lambda item: item[0])]

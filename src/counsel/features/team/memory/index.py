@@ -9,14 +9,15 @@ import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import TypeVar
 
 from counsel.core.errors import CounselError
 from counsel.features.team.memory import keywords, ranking
-from counsel.features.team.memory.entries import one_line, printable
+from counsel.features.team.memory.entries import ID, one_line, printable
 from counsel.features.team.memory.meaning import Meaning
-from counsel.features.team.memory.terms import LONGEST_QUERY, query_terms, searchable
+from counsel.features.team.memory.terms import LONGEST_QUERY, is_english_sentence, query_terms, searchable
 from counsel.models.shared_worker import locked
 
 T = TypeVar("T")
@@ -48,8 +49,10 @@ _PLACES_IN_A_FILE = 1 << 32
 _NEIGHBOUR_LENGTH = 200
 _LOCK_WAIT = 30.0
 _VECTORS_AT_ONCE = 4096
-_MOST_CLOSE = 12
-_LEAST_CLOSENESS = 0.2  # below it, an entry seldom bears on the text
+_MOST_WEIGHED = 50
+_MOST_RERANKED = 24
+_MOST_CLOSE = 8
+_LEAST_CLOSENESS = 0.1  # below it, an entry seldom bears on the text
 
 
 @dataclass(frozen=True)
@@ -139,11 +142,24 @@ class Index:
         """
         return self._use(lambda db: [found for (found,) in db.execute(sql, [id_])])
 
-    def search(self, query: str, limit: int, scopes: Sequence[str] = ("",)) -> list[Hit]:
-        """Best first. It goes by words alone if the model is missing, fails, or has to catch up."""
+    def search(
+        self, query: str, limit: int, scopes: Sequence[str] = ("",), rerank_tokens: int = 0
+    ) -> list[Hit]:
+        """Best first. It goes by words alone if the model is missing, fails, or has to catch up.
+
+        The reranker reads the best hits, up to `rerank_tokens`. Its time grows with that number.
+        """
         query = printable(query[:LONGEST_QUERY]).strip()
         closeness = self._closeness(query, scopes)
-        return self._use(lambda db: _search(db, query, closeness, limit, scopes))
+        if closeness is None or not self.meaning or ID.fullmatch(query):
+            return self._use(lambda db: _by_words(db, query, limit, scopes))
+        scored = self._use(lambda db: _by_all(db, query, closeness, max(limit, _MOST_WEIGHED), scopes))
+        hits = list(scored)
+        if rerank_tokens and len(hits) > 1:
+            passages = [hit.passage for hit in hits[:_MOST_RERANKED]]
+            logits = self.meaning.rerank(query, passages, rerank_tokens)
+            hits = [hits[number] for number in ranking.reranked(list(scored.values()), logits)]
+        return hits[:limit]
 
     def close_in_words(self, text: str, wait: float = _LOCK_WAIT) -> list[Hit]:
         """Return only entries that share telling words with the text, best first. It uses no model."""
@@ -251,18 +267,29 @@ class Index:
             raise CounselError(f"{self.path}: {error}. Check the disk. This file can be deleted.") from None
 
 
-def _search(
-    db: sqlite3.Connection, query: str, closeness: dict[int, float] | None, limit: int, scopes: Sequence[str]
-) -> list[Hit]:
+def _by_words(db: sqlite3.Connection, query: str, limit: int, scopes: Sequence[str]) -> list[Hit]:
     listed = json.dumps(scopes)
     if db.execute(f"SELECT 1 FROM entries WHERE id = ? AND {keywords.IN_SCOPE}", [query, listed]).fetchone():
         return _copies(db, query)[:1]
-    if closeness is None:
-        return _hits(db, keywords.search(db, query, listed, 2 * limit), limit, scopes)
+    return _hits(db, keywords.search(db, query, listed, 2 * limit), limit, scopes)
+
+
+def _by_all(
+    db: sqlite3.Connection, query: str, closeness: ranking.Scores, limit: int, scopes: Sequence[str]
+) -> dict[Hit, float]:
+    """Return the best hits with their scores, best first."""
+    is_english = is_english_sentence(query)
+    weights = ranking.ENGLISH if is_english else ranking.PLAIN
+    terms = query_terms(query, only_telling=is_english) or query_terms(query)
     [(entries,)] = db.execute("SELECT count(*) FROM entries")
-    return _hits(
-        db, ranking.rank(keywords.scored_terms(db, query, listed), closeness, entries), limit, scopes
+    scores = ranking.scores_of(
+        keywords.scored_terms(db, terms, json.dumps(scopes)), closeness, entries, weights
     )
+    weighed = (
+        (hit, scores[place] * ranking.factor_for(hit.passage, query, weights))
+        for place, hit in islice(_hits_at(db, scores, scopes), limit)
+    )
+    return dict(sorted(weighed, key=lambda item: -item[1]))
 
 
 def _passage(headings: str, text: str) -> str:
@@ -314,18 +341,23 @@ def _copies(db: sqlite3.Connection, id_: str) -> list[Hit]:
 def _hits(
     db: sqlite3.Connection, places: Iterable[int], limit: int = _MOST_CLOSE, scopes: Sequence[str] = ("",)
 ) -> list[Hit]:
-    """The first that hold an entry. The same words under other headings are another hit."""
-    found: dict[tuple[str, str], Hit] = {}
+    return [hit for _, hit in islice(_hits_at(db, places, scopes), limit)]
+
+
+def _hits_at(
+    db: sqlite3.Connection, places: Iterable[int], scopes: Sequence[str]
+) -> Iterator[tuple[int, Hit]]:
+    """Yield those that hold an entry, each entry once. The same words under other headings are another."""
+    seen = set()
     sql = "SELECT scope, is_prose, id, author, date, file, text, headings FROM entries WHERE place = ?"
     for place in places:
-        if len(found) == limit:
-            break
         for scope, is_prose, *fields in db.execute(sql, [place]).fetchall():
             if scope not in scopes:  # ranking also proposes the neighbours of a match
                 continue
             hit = Hit(*fields, *_around(db, place)) if is_prose else _copies(db, fields[0])[0]
-            found.setdefault((hit.id, hit.headings), hit)
-    return list(found.values())
+            if (hit.id, hit.headings) not in seen:
+                seen.add((hit.id, hit.headings))
+                yield place, hit
 
 
 def _around(db: sqlite3.Connection, place: int) -> list[str]:

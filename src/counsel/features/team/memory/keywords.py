@@ -1,5 +1,6 @@
 """Search by words, in an index's FTS5 table. `scopes` is a JSON list of those that may be shown."""
 
+import heapq
 import sqlite3
 from itertools import accumulate
 
@@ -10,7 +11,7 @@ from counsel.features.team.memory.terms import query_terms
 _COMMON = 1000
 _MOST_COMMON_TERMS = 3
 _MOST_RANKED = 4000
-_MOST_CLOSE_RANKED = 300
+_MOST_CLOSE_RANKED = 150
 _ALWAYS_TELLING = 10  # a word that is in no more entries counts, however small the memory is
 _SHARE_OF_THE_BEST = 0.25
 IN_SCOPE = "scope IN (SELECT value FROM json_each(?))"
@@ -47,14 +48,16 @@ def close_to(db: sqlite3.Connection, text: str, limit: int) -> list[int]:
     rare = [term for (_, term), total in zip(telling, totals, strict=True) if total < _MOST_CLOSE_RANKED]
     if not (expression := " OR ".join(rare) or " AND ".join(term for _, term in telling[:2])):
         return []
-    sql = f"SELECT place, score {_MATCHES} ORDER BY score DESC, row DESC LIMIT ?"
-    found = db.execute(sql, [expression, _MOST_CLOSE_RANKED, '[""]', limit]).fetchall()
-    return [place for place, score in found if score >= found[0][1] * _SHARE_OF_THE_BEST]
+    sql = "SELECT -rank, rowid FROM words(?) ORDER BY rowid DESC LIMIT ?"
+    best = heapq.nlargest(limit, db.execute(sql, [expression, _MOST_CLOSE_RANKED]))
+    close = (row for score, row in best if score >= best[0][0] * _SHARE_OF_THE_BEST)
+    return [
+        place for row in close for (place,) in db.execute("SELECT place FROM entries WHERE row = ?", [row])
+    ]
 
 
-def scored_terms(db: sqlite3.Connection, query: str, scopes: str) -> list[Term]:
+def scored_terms(db: sqlite3.Connection, terms: list[str], scopes: str) -> list[Term]:
     """Each rare word with its matches. The common ones count together, as one word."""
-    terms = query_terms(query)
     counted = _counted(db, terms)
     rare, common = _by_rarity(counted)
     found = [Term(0, {})] * (len(terms) - len(counted))

@@ -4,6 +4,7 @@ That process reads the team's index by itself. Of anything private, it gets only
 """
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
 from pathlib import Path
@@ -29,6 +30,7 @@ class Meaning:
         """`folder` is for the team's index and the worker's socket. The names change with their formats."""
         self._paths = paths
         self.model = catalogue.find(model or "recall", "recall")
+        [self.reranker] = catalogue.additions("recall")
         folder = folder or paths.team / "search"
         self.team_index = folder / f"{self.model.name}-index-2.db"
         address = folder / f"{self.model.name}-1.sock"
@@ -64,6 +66,17 @@ class Meaning:
             request = {"vector": query.vector, "count": _NEAREST, "numbers": numbers}
             found += self._call(request, b"".join(pieces for _, pieces in block))[0]["nearest"]
         return _closeness(sorted(found, key=lambda item: -item[1])[:_NEAREST], query)
+
+    def rerank(self, query: str, passages: Sequence[str], tokens: int) -> list[float | None]:
+        """Return the reranker's score of each passage that it has read. That is none if it is missing."""
+        if self.reranker.lack(self._paths) is None:
+            request = {"question": query, "passages": passages, "tokens": tokens}
+            with suppress(CounselError):
+                scores: list[float | None] = self._call(
+                    request | {"reranker": str(self.reranker.folder(self._paths))}
+                )[0]["scores"]
+                return scores
+        return [None] * len(passages)
 
     def _call(
         self, request: Json, data: bytes = b"", timeout: float = _SEARCH_TIME_LIMIT

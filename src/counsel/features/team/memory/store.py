@@ -30,6 +30,7 @@ from counsel.features.team.memory.meaning import Meaning
 from counsel.features.team.memory.repository import Change, Repository
 
 HOUSEKEEPER = "counsel"  # the author of changes that only move entries
+RERANK_TOKENS = 900  # about 20 short entries, and a third of a second of one core
 PINNED_ROOM = 3400  # characters, with the stamps. Twice this and a briefing fit into what a hook may say.
 
 
@@ -93,11 +94,11 @@ class Memory:
             self._commit(files, author, f"Remember ({scope}): {one_line(entry.text)}", entry=entry.id)
         return entry
 
-    def recall(self, query: str, limit: int = 10) -> list[Hit]:
+    def recall(self, query: str, limit: int = 10, rerank_tokens: int = RERANK_TOKENS) -> list[Hit]:
         if not query.strip():
             raise CounselError("The query is empty. Give a few words to search for.")
         self.notice_edits()
-        return self.index.search(query, limit)
+        return self.index.search(query, limit, rerank_tokens=rerank_tokens)
 
     def notice_edits(self) -> None:
         """Commit people's edits if that can be done at once: a reader waits for no lock."""

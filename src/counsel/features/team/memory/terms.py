@@ -9,6 +9,7 @@ LONGEST_QUERY = 2000
 _MOST_TERMS = 32
 _SMALL_WORDS = small_words.ENGLISH | small_words.OTHERS
 _MENTION = re.compile(r"<[@#][^<>\s]*>")
+_WORD = re.compile(r"[^\W\d_]+")
 _ACCENTS = re.compile(r"[\u0300-\u036f]")
 _STROKES = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe"})
 # Thai, kana, Han and Hangul, which put no spaces between words or before endings.
@@ -28,6 +29,13 @@ def query_terms(query: str, *, only_telling: bool = False) -> list[str]:
     words = [word for word in words if word not in _SMALL_WORDS] if only_telling else words
     terms = (f'"{word}"*' if len(word) == 1 and _UNSPACED.match(word) else f'"{word}"' for word in words)
     return list(dict.fromkeys(terms))[:_MOST_TERMS]
+
+
+def is_english_sentence(query: str) -> bool:
+    words = _WORD.findall(query.lower())
+    english = sum(word in small_words.ENGLISH for word in words)
+    foreign = sum(word in small_words.OTHERS or not word.isascii() for word in words)
+    return english > 2 * foreign
 
 
 def _fold(text: str) -> str:

@@ -17,7 +17,7 @@ from counsel.features.team.memory.hints import is_of_use_to
 from counsel.features.team.memory.index import Hit
 from counsel.features.team.memory.service import EntryWritten, Service
 from counsel.features.team.memory.shown import Shown
-from counsel.features.team.memory.store import Author, Memory
+from counsel.features.team.memory.store import RERANK_TOKENS, Author, Memory
 from counsel.runtime.signals import Acted
 from counsel.runtime.tools import Caller
 
@@ -174,4 +174,4 @@ def _recall(memory: Memory, query: str, *, is_private: bool) -> list[Hit]:
     if is_private:
         with suppress(CounselError):
             memory.index.embed_some()
-    return memory.recall(query)
+    return memory.recall(query, rerank_tokens=RERANK_TOKENS // 4 if is_private else RERANK_TOKENS)
