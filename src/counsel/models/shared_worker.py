@@ -149,7 +149,7 @@ def _main(loader: str, folder: str, idle: str, descriptor: str) -> None:
                 answer_one(connection, load)
 
     # Standard input becomes readable when the launcher that holds its other end is gone.
-    while (ready := select.select([listener, 0], [], [], float(idle))[0]) and 0 not in ready:
+    while (ready := select.select([listener.fileno(), 0], [], [], float(idle))[0]) and 0 not in ready:
         threading.Thread(target=serve, args=[Connection(listener.accept()[0].detach())], daemon=True).start()
     os._exit(0)
 

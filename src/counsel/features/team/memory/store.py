@@ -129,7 +129,7 @@ class Memory:
         An agent's entry moves to the pinned file. A person's is copied, so that their page stays whole.
         """
         with self.repository.writing():
-            pinned, moved = self.entries(layout.PINNED), []
+            pinned, moved = self.entries(layout.PINNED), list[Hit]()
             if ID.fullmatch(what):
                 entry, moved = self._to_pin(author, what)
             else:
