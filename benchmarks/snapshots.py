@@ -4,6 +4,7 @@ import asyncio
 import os
 import subprocess
 import time
+from functools import partial
 from itertools import count
 from pathlib import Path
 from statistics import median
@@ -20,13 +21,15 @@ _FILES_IN_A_FOLDER = 50
 
 def make_repository(folder: Path, files: int) -> None:
     """Each file has 4 KiB of its own. The objects are packed, as those of a clone are."""
+    stream = ["commit refs/heads/main\ncommitter a <a@b.invalid> 0 +0000\ndata 5\nBegin\n"]
     for number in range(files):
-        path = folder / f"part{number // 2500}/module{number // _FILES_IN_A_FOLDER}/file{number}.txt"
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(f"{number:>63}\n" * 64)
-    git = ["git", "-C", folder, "-c", "user.name=a", "-c", "user.email=a@b.invalid", "-c", "gc.auto=0"]
-    for command in (["init"], ["add", "."], ["commit", "-m", "Begin"], ["repack", "-ad", "--window=0"]):
-        subprocess.run([*git, *command], check=True, capture_output=True)
+        path = f"part{number // 2500}/module{number // _FILES_IN_A_FOLDER}/file{number}.txt"
+        stream += [f"M 644 inline {path}\ndata 4096\n", f"{number:>63}\n" * 64]
+    folder.mkdir(parents=True)
+    git = partial(subprocess.run, cwd=folder, check=True, capture_output=True, text=True)
+    git(["git", "init", "--initial-branch=main"])
+    git(["git", "fast-import", "--depth=0"], input="".join(stream))
+    git(["git", "reset", "--hard"])
 
 
 def measure(team: Team, files: int) -> dict[str, float]:

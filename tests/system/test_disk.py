@@ -1,8 +1,5 @@
 """Snapshots, the bounds on disk space, housekeeping and daily backups, under the real units."""
 
-import sqlite3
-from contextlib import closing
-
 import pytest
 
 from counsel.testing import until, use
@@ -53,9 +50,10 @@ def test_the_empty_folders_of_a_private_chat_with_no_session_go_with_their_units
     alpha.bash_in(dm, owner, "true")
     alpha.systemctl("stop")
     site.run(f"find {STATE}/audiences/{dm} -mindepth 2 -delete")
-    with closing(sqlite3.connect(site.machine.path(f"{STATE}/private/state.db"))) as db, db:
-        db.execute("DELETE FROM sessions WHERE chat_id = ?", [dm])
-        db.execute("UPDATE timers SET due_at = 0 WHERE kind = 'housekeeping'")
+    sql = f"DELETE FROM sessions WHERE chat_id = '{dm}';"
+    sql += "UPDATE timers SET due_at = 0 WHERE kind = 'housekeeping'"
+    script = f"import sqlite3; sqlite3.connect('{STATE}/private/state.db').executescript(input())"
+    site.run(f'runuser -u launch-alpha -- python3 -c "{script}"', sql)
     alpha.systemctl("start")
     until(lambda: not site.run(f"ls {STATE}/audiences"))
     assert not site.run("systemctl list-units --no-legend 'counsel-private-*'")
