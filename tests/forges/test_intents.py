@@ -14,6 +14,7 @@ from counsel.forges.pushes import Push
         ("PUT", "pulls/3/merge", b"", Merge(3)),
         ("POST", "pulls/3/merge", b"Do=squash", Merge(3, "squash")),
         ("POST", "pulls/3/merge", b'{"merge_when_checks_succeed": true}', Merge(3, is_automatic=True)),
+        ("PUT", "pulls/3/merge-async", b'{"sha": "a"}', Merge(3, commit="a", takes_its_stack=True)),
         ("DELETE", "pulls/3/merge", b"", None),
         ("POST", "pulls/3/update", b"", UpdatePull(3)),
         ("PUT", "contents/a", b'{"content": ""}', Write(None)),
@@ -29,6 +30,11 @@ from counsel.forges.pushes import Push
 )
 def test_rest(method, path, body, intent):
     assert of_rest(method, tidy(f"//x/../{path}/")[1:], fields_of(body, ""), is_github=False) == intent
+
+
+def test_a_branch_in_the_query_does_not_show_where_a_write_goes():
+    fields = fields_of(b'{"content": ""}', "branch=fix")
+    assert of_rest("PUT", "contents/a", fields, is_github=False) == Write(None)
 
 
 @pytest.mark.parametrize(
@@ -48,6 +54,12 @@ def test_rest(method, path, body, intent):
             Write(None),
         ),
         ("mutation { createCommitOnBranch(input: {}) { x } }", Write(None)),
+        (
+            "mutation { mergePullRequest(input: $in) { x } "
+            "closePullRequest(input: {pullRequestId: $id}) { x } }",
+            Write(None),
+        ),
+        ('mutation { deleteBranchProtectionRule(input: {branchProtectionRuleId: "R"}) { x } }', Write(None)),
         ("query { mergePullRequest }", None),
     ],
 )

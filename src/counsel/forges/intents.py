@@ -10,7 +10,7 @@ from urllib.parse import parse_qsl
 
 from counsel.core.types import Json
 
-_MERGE = re.compile(r"pulls/\+?(\d+)/merge")
+_MERGE = re.compile(r"pulls/\+?(\d+)/merge(-async)?")
 _UPDATE = re.compile(r"pulls/\+?(\d+)/update(-branch)?")
 _COMMITS = re.compile(r"contents(/.*)?|diffpatch|merge-upstream|sync_fork(/.*)?")
 _MOVES = re.compile(r"git/refs/heads/(.+)|branches/(.+?)(/rename|/protection(/.*)?)?")
@@ -19,10 +19,12 @@ _TEXTS = re.compile(
     r"issues|pulls|pulls/\d+|issues/\d+/comments|issues/comments/\d+|pulls/\d+/reviews(/\d+)?"
 )
 _REMARKS = re.compile(r"pulls/\d+/comments(/\d+/replies)?")
+_NAMES_A_BRANCH = ("branch", "new_branch", "base")
 _VERDICTS = ("APPROVE", "APPROVED", "REQUEST_CHANGES")
 _MUTATION = re.compile(
     r"\b(mergePullRequest|enablePullRequestAutoMerge|enqueuePullRequest|updatePullRequestBranch"
-    r"|mergeBranch|createCommitOnBranch|updateRefs?|deleteRef)\b"
+    r"|mergeBranch|createCommitOnBranch|updateRefs?|deleteRef"
+    r"|(?:update|delete)(?:BranchProtectionRule|RepositoryRuleset))\b"
 )
 _WRITES_TEXT = re.compile(r"\b(addComment|addPullRequestReview|(create|update)PullRequest|createIssue)\b")
 _ARGUMENT = re.compile(r'(\w+)\s*:\s*(?:\$(\w+)|("(?:[^"\\]|\\.)*")|(\w+))')
@@ -37,6 +39,7 @@ class Merge:
     commit: str = ""  # that the caller expects at its head
     deletes_branch: bool = False
     is_automatic: bool = False  # it is to happen later, with whatever is pushed until then
+    takes_its_stack: bool = False  # GitHub also merges the pull requests that it is stacked on
 
 
 @dataclass(frozen=True)
@@ -68,9 +71,14 @@ def json_object(body: bytes) -> Json | None:
 
 
 def fields_of(body: bytes, query: str) -> Json:
-    """Gitea also takes a form or a query, and names in any case."""
+    """Gitea also takes a form or a query, and names in any case.
+
+    A forge may ignore a branch in the query and write to the default one, so such a request names none.
+    """
     found = json_object(body) or dict(parse_qsl(body.decode(errors="replace")))
-    return {name.lower(): value for name, value in [*parse_qsl(query), *found.items()]}
+    in_query = {name.lower(): value for name, value in parse_qsl(query)}
+    fields = in_query | {name.lower(): value for name, value in found.items()}
+    return fields if in_query.keys().isdisjoint(_NAMES_A_BRANCH) else fields | dict.fromkeys(_NAMES_A_BRANCH)
 
 
 def matters(path: str) -> bool:
@@ -92,6 +100,7 @@ def of_rest(method: str, path: str, fields: Json, *, is_github: bool) -> Intent 
             text("head_commit_id", "sha"),
             deletes_branch=text("delete_branch_after_merge").lower() in ("true", "1", "on"),
             is_automatic=text("merge_when_checks_succeed").lower() in ("true", "1", "on"),
+            takes_its_stack=bool(found[2]),
         )
     if found := _UPDATE.fullmatch(path):
         return UpdatePull(int(found[1]))
@@ -131,15 +140,21 @@ def of_graphql(request: Json) -> Intent | None:
 
 
 def _arguments(query: str, variables: Json) -> Json:
-    """Those of a mutation, whether they are written out, single variables, or one variable for all."""
+    """Those of a mutation, whether they are written out, single variables, or one variable for all.
+
+    There are none if the query names several pull requests, since they could be another mutation's.
+    """
     given: dict[str, Any] = {}
+    pulls: set[str] = set()
     for name, variable, quoted, word in _ARGUMENT.findall(query.partition("{")[2]):
         value = variables.get(variable) if variable else word
         if quoted:
             with suppress(ValueError):
                 value = json.loads(quoted)
         given |= value if isinstance(value, dict) else {name: value}
-    return given
+        if "pullRequestId" in given:
+            pulls.add(str(given["pullRequestId"]))
+    return given if len(pulls) == 1 else {}
 
 
 def rest_text(path: str, request: Json) -> Json | None:

@@ -32,6 +32,10 @@ _ONLY_BY_A_PERSON = (
     "Counsel refused this, because it could change {branch} of {repository}, or its protection, with no "
     "person asked. Push a branch with git, open a pull request, and merge that."
 )
+_NO_STACK = (
+    "Counsel refused this, because it would also merge any pull requests that this one is stacked on. "
+    "Merge one at a time, from the lowest, with `gh pr merge`, or ask a person to merge the stack."
+)
 _NOT_AUTOMATIC = (
     "Counsel refused this, because an automatic merge would also take commits that nobody has approved. "
     "You are woken when the checks pass. Merge it then. With a merge queue, ask a person to merge."
@@ -107,6 +111,8 @@ class Checkpoint:
                 raise only_by_a_person
         elif pull["base"]["ref"] == default:
             self._hold_merge(session, forge, intent, pull)
+        elif intent.takes_its_stack:
+            raise CounselError(_NO_STACK)
 
     def _hold_merge(self, session: Session, forge: Forge, merge: Merge, pull: Json) -> None:
         commit = pull["head"]["sha"]
