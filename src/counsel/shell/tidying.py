@@ -55,7 +55,10 @@ def vacate(root: str, before: float) -> bool:
     for name in _NOBODYS:
         _delete_old(home, name, before)
     for top in (home, Path(root, "tmp"), Path(root, "workspace/downloads")):
-        for folder, _, _ in os.walk(top, topdown=False) if not top.is_symlink() else ():
+        # Beside files, an empty folder can matter: without an empty `refs`, git knows no repository.
+        if top.is_symlink() or any(files for _, _, files in os.walk(top)):
+            continue
+        for folder, _, _ in os.walk(top, topdown=False):
             if folder not in (str(home), f"{root}/tmp"):
                 with suppress(OSError):
                     os.rmdir(folder)
