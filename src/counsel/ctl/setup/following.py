@@ -55,9 +55,8 @@ def _lend_to_the_shell(config: Config, followed: Followed, draft: Draft) -> str:
     api, site = urlsplit(api_of(followed)[0]), urlsplit(followed.url)
     if site.scheme != "https":
         return "Its shell cannot use the token, since `network.credentials` needs HTTPS."
-    variable = "GH_TOKEN" if followed.forge == "github" else "GITEA_TOKEN"
     entries = [
-        {"host": host, "secret": followed.secret, "env": variable}
+        {"host": host, "secret": followed.secret, "env": token_variable(followed)}
         for host in dict.fromkeys((api.netloc, site.netloc))
     ]
     present = {credential.host for credential in config.agent.network.credentials}
@@ -68,6 +67,14 @@ def _lend_to_the_shell(config: Config, followed: Followed, draft: Draft) -> str:
     if missing:
         draft.set(("network", "credentials"), missing)
     return "Its shell can push and call the API with the token, and cannot read it."
+
+
+def token_variable(followed: Followed) -> str:
+    """Where the forge's own client looks for a token. See `gh help environment`."""
+    if followed.forge != "github":
+        return "GITEA_TOKEN"
+    host = urlsplit(followed.url).hostname or ""
+    return "GH_TOKEN" if host == "github.com" or host.endswith(".ghe.com") else "GH_ENTERPRISE_TOKEN"
 
 
 def _entry_for(config: Config, remote: Remote, keys: Json) -> tuple[str, Followed]:
