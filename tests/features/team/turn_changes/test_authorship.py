@@ -21,6 +21,7 @@ def call(began, ended, *named):
         ([3.5], call(0, 2, APP), call(3, 4), Author.ANOTHER_SESSION),
         ([1, 3.5], call(0, 2, APP), call(3, 4), Author.BOTH),
         ([1], call(0, 2), call(0, 2), Author.BOTH),
+        ([1, 60], call(0, 2, APP), call(3, 4), Author.BOTH),  # a person's edit, while the model thinks
         ([1], call(0, 2, APP), call(3, 4, APP), Author.BOTH),
     ],
 )

@@ -7,11 +7,12 @@ from enum import Enum, auto
 from pathlib import Path
 
 _TICK = 0.02  # the kernel stamps files by a clock that lags by up to this many seconds
+_AFTERMATH = 5.0  # seconds after a call in which a hook, or a program that it started, may still write
 
 
 class Author(Enum):
     THE_TURN = auto()
-    BOTH = auto()
+    BOTH = auto()  # the turn, and another session or a person
     ANOTHER_SESSION = auto()
 
 
@@ -25,8 +26,8 @@ class Call:
     began: float
     ended: float = math.inf
 
-    def ran_at(self, moment: float) -> bool:
-        return self.began - _TICK <= moment <= self.ended
+    def ran_at(self, moment: float, aftermath: float = 0) -> bool:
+        return self.began - _TICK <= moment <= self.ended + aftermath
 
 
 def author_of(checkout: Path, times: Sequence[float], own: Sequence[Call], others: Sequence[Call]) -> Author:
@@ -41,4 +42,6 @@ def author_of(checkout: Path, times: Sequence[float], own: Sequence[Call], other
         return Author.ANOTHER_SESSION
     if any(checkout in call.named for call in others) or any(0 < theirs >= ours for ours, theirs in claims):
         return Author.BOTH
-    return Author.THE_TURN
+    # What changed while no call ran may be a person's edit, which Undo must not take back.
+    is_all_its_own = all(any(call.ran_at(moment, _AFTERMATH) for call in own) for moment in times)
+    return Author.THE_TURN if is_all_its_own else Author.BOTH

@@ -118,7 +118,8 @@ class Review:
                 return f"{change.undone_by} has undone this turn already."
             kept = (other for other in later if other.found and other.undone_by is None)
             if change.is_shared or any(other.conversation != change.conversation for other in kept):
-                return f"Another session worked in {name} meanwhile, so Undo could break its work. {_BY_HAND}"
+                who = f"Another session worked in {name} meanwhile, or a person did"
+                return f"{who}, so Undo could break that work. {_BY_HAND}"
             if any(other.is_named and not other.found for other in later):
                 return f"A turn is working in {name} right now. Try again when it has ended."
         return None
@@ -169,9 +170,8 @@ def _totals(changes: Sequence[Change]) -> tuple[int, int, int]:
 def _summary(changes: Sequence[Change]) -> str:
     files, added, removed = _totals(changes)
     is_shared = any(change.is_shared for change in changes)
-    return (
-        f"{_files(files)}, +{added:,} −{removed:,}" + ", while another session worked there too" * is_shared
-    )
+    others = ", while another session or a person worked there too" * is_shared
+    return f"{_files(files)}, +{added:,} −{removed:,}{others}"
 
 
 def _files(count: int) -> str:
