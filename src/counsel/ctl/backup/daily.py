@@ -44,14 +44,17 @@ def archives_in(place: Path) -> list[Path]:
     return sorted(found)
 
 
-def prune(newest: Path, keep: int) -> list[Path]:
-    """Delete all but `keep` archives, and what a backup that was killed has left. Return the archives."""
+def prune(newest: Path, keep: int, *, is_whole: bool) -> list[Path]:
+    """Delete all but `keep` archives, and what a backup that was killed has left. Return the archives.
+
+    Those that lack something take turns in one more place, so that they never push out the whole ones.
+    """
     sync_folder(newest.parent)  # so that no power cut takes the new one as well
     for path in newest.parent.iterdir():
         if _PARTIAL.fullmatch(path.name) and path.lstat().st_mtime < time.time() - DAY:
             path.unlink()
     others = [path for path in archives_in(newest.parent) if path != newest]
-    old = others[: max(0, len(others) - keep + 1)]
+    old = others[: max(0, len(others) - keep + 1)] if is_whole else others[keep:]
     for path in old:
         path.unlink()
     return old

@@ -51,7 +51,7 @@ def command(file: Path, secrets: bool, force: bool, everything: bool, keep: int 
         say(file)
         kept = "with secrets" if secrets else "without secrets (see --secrets)"
         warn(f"Saved {', '.join(agents)} {kept}: {file.stat().st_size / MIB:.1f} MiB.")
-        for old in daily.prune(file, keep) if keep else ():
+        for old in daily.prune(file, keep, is_whole=not problems) if keep else ():
             warn(f"Deleted {old}.")
     for folder in sorted((paths.state / "agents").glob("*")):
         if folder.name not in agents:
