@@ -19,10 +19,16 @@ KEYS = {
     "secret_env": {"AWS_BEARER_TOKEN_BEDROCK": "bedrock"},
     "teammates": {"far": ID},
     "max_awake_threads": 3,
+    "follow": {"app": {"url": "https://github.com/org/app", "secret": "forge"}},
+    "webhooks": {"hub": {"kind": "github", "secret": "hook", "powers": "full"}},
+    "allow": {"users": [ID]},
+    "persona": "mine",
 }
 FOUND = (
-    *("an owner's DM", "NO_REPLY: backups", "triggers/greet", "stop` now ends only", "`network.mode`"),
+    *("an owner's DM", "NO_REPLY: backups", "triggers/greet", "stop` now ends only"),
+    *("saved with Always", "after 30 days", "`network.mode`"),
     *("`powers: report`", "defaultMode", "placeholder", "0.1.0: far", "each thread", "max_awake_threads"),
+    *("waits for an approver", "quotes a stranger", "each other's work", "`chat_kind`"),
 )
 
 
@@ -36,6 +42,7 @@ def agent_of_the_release(team):
 
 def test_each_break_is_found_before_the_first_start(team):
     alpha = agent_of_the_release(team)
+    team.write("personas/mine.md", "Be brief where chat_kind is dm.")
     written = {"bot_id": alpha.id, "home_channel": alpha.channel, **KEYS}
     team.write("agents/alpha.yaml", yaml.safe_dump(written))
     with closing(sqlite3.connect(alpha.dirs.database)) as db, db:
@@ -57,5 +64,5 @@ def test_doctor_tells_an_upgraded_agent_of_them_and_not_a_new_one(team):
     beta.ask("Hello")
     findings = json.loads(team.ctl("doctor", "--json").stdout)
     told = [(finding["agent"], finding["detail"]) for finding in findings if finding["check"] == "upgrade"]
-    assert [agent for agent, _ in told] == ["alpha", "alpha"], told
-    assert "NO_REPLY: backups" in told[0][1] and "each thread" in told[1][1]
+    assert [agent for agent, _ in told] == ["alpha"] * 4, told
+    assert "NO_REPLY: backups" in told[0][1] and "each thread" in told[-1][1]

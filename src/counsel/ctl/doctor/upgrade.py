@@ -3,18 +3,20 @@
 It speaks only while the agent has turns from before the upgrade, which are kept for 30 days.
 """
 
+import re
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from counsel.config.load import Config
+from counsel.config.load import Config, read_persona
 from counsel.ctl import host
 from counsel.ctl.findings import Finding
 from counsel.runtime.upgrade import LAST_SHARED_TURN
 
 _CLOUD_KEYS = ("AWS_BEARER_TOKEN_BEDROCK", "ANTHROPIC_FOUNDRY_API_KEY")
+_OLD_ATTRIBUTES = re.compile(r"\b(local_time|chat_kind|mentions_me)\b")
 _ASKING_KEYS = ("defaultMode", "disableBypassPermissionsMode")
 
 
@@ -27,6 +29,7 @@ class Past:
     schedules: list[str] = field(default_factory=list)
     message_triggers: list[str] = field(default_factory=list)
     has_been_stopped: bool = False
+    has_rules_and_events: bool = False
 
 
 def examine(config: Config) -> Iterator[Finding]:
@@ -35,7 +38,7 @@ def examine(config: Config) -> Iterator[Finding]:
         return past and asdict(past)
 
     if config.dirs.root.exists() and (past := host.call_as(config.paths, config.name, read, launcher=True)):
-        for detail, fix in (*_in_use(config, Past(**past)), *_in_config(config)):
+        for detail, fix in (*_in_use(config, Past(**past)), *_in_config(config), *_of_trust(config)):
             yield Finding("upgrade", "warning", detail, fix)
 
 
@@ -61,6 +64,15 @@ def _in_use(config: Config, past: Past) -> Iterator[tuple[str, str]]:
             f"`/{config.name} stop` now ends only the work of its own chat",
             f"To end it in all chats, use `/{config.name} stop everything:True`.",
         )
+    if past.has_rules_and_events:
+        yield (
+            "a rule that was saved with Always no longer covers an event under `powers: report`",
+            "Tap Always once more for that event, or put the rule in its route's `allow`.",
+        )
+    yield (
+        "an ended session's transcript now goes after 30 days, and a file in a shell's TMPDIR after 10",
+        f"Copy what you need from {config.dirs.home}/.claude/projects and {config.dirs.tmp}.",
+    )
 
 
 def _in_config(config: Config) -> Iterator[tuple[str, str]]:
@@ -102,6 +114,32 @@ def _in_config(config: Config) -> Iterator[tuple[str, str]]:
         )
 
 
+def _of_trust(config: Config) -> Iterator[tuple[str, str]]:
+    agent, where = config.agent, config.where
+    for name, followed in agent.follow.items():
+        if "hold_merges" not in followed.model_fields_set:
+            yield (
+                f"{where('follow', name)}: a merge or a push to the default branch now waits for an approver",
+                "Set `hold_merges: false` to keep that free, or else `hold_merges: true`.",
+            )
+    for name, webhook in agent.webhooks.items():
+        if webhook.powers == "full" and webhook.kind in ("github", "gitea", "forgejo"):
+            yield (
+                f"{where('webhooks', name)}: an event that quotes a stranger now gets `powers: report`",
+                "To hear the maintainers of a public Gitea, put the repository under `follow`.",
+            )
+    if (agent.allow.users or agent.allow.roles) and not agent.approvers:
+        yield (
+            "listed people can no longer stop each other's work, and see only their own spend",
+            "Name under `approvers` those who may stop any work. Only owners see all spend.",
+        )
+    if found := _OLD_ATTRIBUTES.search(read_persona(config.paths, agent.persona)):
+        yield (
+            f"the persona names `{found[0]}`, but a message's envelope has changed",
+            "The envelope has `time`, and a note names the chat. Check your hooks for it too.",
+        )
+
+
 def _past(database: Path) -> Past | None:
     """It reads a database that 0.2.0 has left, as well as one that a launcher has migrated since."""
     if not database.exists():
@@ -135,4 +173,5 @@ def _past(database: Path) -> Past | None:
                 " WHERE ref LIKE 'triggers/%' AND json_extract(body, '$.event') IN ('message', 'thread')"
             ),
             bool(values(old_turns.format("id") + " AND outcome = 'stopped' LIMIT 1", *bound)),
+            bool(values("SELECT 1 FROM approval_rules") and values("SELECT 1 FROM events LIMIT 1")),
         )
