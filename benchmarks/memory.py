@@ -70,30 +70,31 @@ def launcher_rss(memory: Memory, chance: random.Random) -> float:
         return mebibytes(agent.pid)
 
 
-def reply_times(team: Team, entries: int = 10_000, rounds: int = 150) -> tuple[float, float]:
+def reply_times(team: Team, entries: int = 10_000, blocks: int = 30) -> tuple[float, float]:
     """Return the median seconds to a reply, without and with the entries that bear on the message.
 
-    Two agents with the same memory get the same messages, by turns. One has the feature turned off.
+    One session gets all the messages, so both sides have the same context. The feature is turned on and
+    off after every six, and the first of those is not counted.
     """
     chance = random.Random(1)
     team.paths.memory.mkdir(parents=True, exist_ok=True)
     fill(Memory(team.paths.memory, team.home / "index.db", str), entries, chance)
-    agents = team.add("without", hooks={"session_start": False}), team.add("with")
     team.discord.front.rate_window = 0
-    team.start()
-    stopwatch, times = Stopwatch(team.discord), {agent.name: [] for agent in agents}
-    for agent in agents:
-        agent.model.keep = 1
-        agent.call("recall", query="index")
-    for number in range(rounds):
-        text = f"{sentence(chance, 12)} {number}"
-        for agent in agents[:: (-1) ** number]:
-            times[agent.name].append(stopwatch.round_trip(agent.channel, text))
+    agent, stopwatch = team.add("alpha").start(), Stopwatch(team.discord)
+    agent.model.keep = 1
+    agent.call("recall", query="index")
+    times: dict[bool, list[float]] = {False: [], True: []}
+    for block in range(blocks):
+        is_on = block % 4 in (1, 2)
+        agent.configure(hooks={"session_start": is_on})
+        agent.reload()
+        for number in range(6):
+            took = stopwatch.round_trip(agent.channel, f"{sentence(chance, 12)} {block}.{number}")
+            times[is_on] += [took] if number else []
             agent.wait_idle()
-    if "may bear on" not in agents[1].model.requests[-1].text:
+    if "may bear on" not in agent.model.requests[-1].text:
         raise RuntimeError("No entry came with a message.")
-    without, with_entries = (statistics.median(each[1:]) for each in times.values())
-    return without, with_entries
+    return statistics.median(times[False]), statistics.median(times[True])
 
 
 def measure(entries: int) -> dict[str, float]:

@@ -1,6 +1,5 @@
 """Search by words, in an index's FTS5 table. `scopes` is a JSON list of those that may be shown."""
 
-import heapq
 import sqlite3
 from itertools import accumulate
 
@@ -48,12 +47,14 @@ def close_to(db: sqlite3.Connection, text: str, limit: int) -> list[int]:
     rare = [term for (_, term), total in zip(telling, totals, strict=True) if total < _MOST_CLOSE_RANKED]
     if not (expression := " OR ".join(rare) or " AND ".join(term for _, term in telling[:2])):
         return []
-    sql = "SELECT -rank, rowid FROM words(?) ORDER BY rowid DESC LIMIT ?"
-    best = heapq.nlargest(limit, db.execute(sql, [expression, _MOST_CLOSE_RANKED]))
-    close = (row for score, row in best if score >= best[0][0] * _SHARE_OF_THE_BEST)
-    return [
-        place for row in close for (place,) in db.execute("SELECT place FROM entries WHERE row = ?", [row])
-    ]
+    sql = """
+        SELECT place, score FROM (
+            SELECT * FROM (SELECT rowid AS row, -rank AS score FROM words(?) ORDER BY rowid DESC LIMIT ?)
+            ORDER BY score DESC, row DESC LIMIT ?
+        ) CROSS JOIN entries USING (row) ORDER BY score DESC, row DESC
+    """
+    best = db.execute(sql, [expression, _MOST_CLOSE_RANKED, limit]).fetchall()
+    return [place for place, score in best if score >= best[0][1] * _SHARE_OF_THE_BEST]
 
 
 def scored_terms(db: sqlite3.Connection, terms: list[str], scopes: str) -> list[Term]:
