@@ -53,7 +53,7 @@ def test_the_empty_folders_of_a_private_chat_with_no_session_go_with_their_units
     sql = f"DELETE FROM sessions WHERE chat_id = '{dm}';"
     sql += "UPDATE timers SET due_at = 0 WHERE kind = 'housekeeping'"
     script = f"import sqlite3; sqlite3.connect('{STATE}/private/state.db').executescript(input())"
-    site.run(f'runuser -u launch-alpha -- python3 -c "{script}"', sql)
+    site.run(f'runuser -u launch-alpha -g counsel-alpha -- python3 -c "{script}"', sql)
     alpha.systemctl("start")
     until(lambda: not site.run(f"ls {STATE}/audiences"))
     assert not site.run("systemctl list-units --no-legend 'counsel-private-*'")
