@@ -77,5 +77,5 @@ def test_work_moves_to_its_thread_once_discord_is_back(team, alpha):
     alpha.model.will(use("open_thread", title="Audit"), say("NO_REPLY"), say("Audited."))
     alpha.hear("Audit the books")
     until(lambda: "Audited." in alpha.said())
-    assert "Discord is back" in alpha.model.requests[1].results[0]
+    assert "the connection is back" in alpha.model.requests[1].results[0]
     assert alpha.said(alpha.channel) == []

@@ -155,6 +155,7 @@ class Hold:
     key: str = ""
     until: float | None = None  # when to ask again; otherwise at the next `runtime.poke()`
     components: tuple[Row, ...] = ()
+    is_brief: bool = False  # a step of the launcher's own, so the agent counts as working and not as held
     lets_others_pass: bool = False  # otherwise later wakes of its source in its chat wait behind it
 
 

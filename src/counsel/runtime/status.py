@@ -96,6 +96,8 @@ class Reporter:
         holds = [hold for conversation in conversations for hold in conversation.holds]
         if PREPARING in holds:
             return "working", "reading a message's files"
+        if brief := next((hold for hold in holds if hold.is_brief), None):
+            return "working", brief.reason
         if holds:
             return "held", holds[0].reason
         if tasks := sum(len(c.background.running) for c in conversations):

@@ -112,7 +112,8 @@ def test_every_hook_can_be_switched_off(team):
     fill_memory(alpha)
     alpha.model.will(*[use("Bash", command="exit 1")] * 3)
     compact(alpha)
-    assert not [request for request in alpha.model.requests if "<counsel" in request.text]
+    texts = (request.text.replace("<counsel>This chat is a", "") for request in alpha.model.requests)
+    assert not [text for text in texts if "<counsel" in text]  # but for the note on who can read the chat
     assert (alpha.notices(), alpha.status()["compactions"]) == ([], 0)
 
 

@@ -60,7 +60,9 @@ class Watch:
         if had and 0 <= clock.now() - self._checked_at.get(person, 0) < _STAYS_FRESH:
             return None
         self._check_soon(person)
-        return Hold("its asker's access is being checked", until=clock.now() + _ASK_AGAIN_AFTER)
+        return Hold(
+            "its asker's access is being checked", until=clock.now() + _ASK_AGAIN_AFTER, is_brief=True
+        )
 
     def look_again(self, _event: object = None) -> None:
         self._checked_at.clear()

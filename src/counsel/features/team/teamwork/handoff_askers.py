@@ -58,7 +58,9 @@ class HandoffAskers:
             return None
         if (known := self._looked_up(wake)) != wake:
             self._runtime.inbox.rewrite(known)
-        return Hold("its sender has yet to say whose work it is", until=clock.now() + _LOOK_AGAIN)
+        return Hold(
+            "its sender has yet to say whose work it is", until=clock.now() + _LOOK_AGAIN, is_brief=True
+        )
 
     def _looked_up(self, wake: Wake) -> Wake:
         data = wake.data.copy()
