@@ -1,9 +1,9 @@
 """The system's Chromium, which can reach nothing but loopback."""
 
 import shutil
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import Error, expect, sync_playwright
 
 PUBLIC_NAME = "counsel.test"  # for a proxy on loopback
 DESKTOP = {"width": 1280, "height": 800}
@@ -51,7 +51,17 @@ def button(place, label):
 
 
 def press(place, label):
-    button(place, label).click()
+    """As a person would: aim afresh, and click once more if the page moved under the pointer just then."""
+    target = button(place, label)
+    target.page.evaluate("void (window.onclick = (event) => { window.wasRefused = event.defaultPrevented })")
+    for _ in range(3):
+        target.page.mouse.move(0, 0)
+        target.click()
+        with suppress(Error):  # the click has led to another page
+            if target.page.evaluate("window.wasRefused"):
+                continue
+        return
+    raise AssertionError(f"{label} takes no click")
 
 
 def shows(place, text):

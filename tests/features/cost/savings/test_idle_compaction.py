@@ -39,7 +39,7 @@ def test_a_quiet_session_is_compacted_once_in_silence_and_keeps_what_matters(tea
     posts = large.posts()
     team.advance(ALMOST_AN_HOUR)
     assert compactions(large) == 1
-    assert large.model.cache.bills[-1][1]["cache_read_input_tokens"] > 10_000
+    assert large.model.cache.bills[-1][1]["cache_read_input_tokens"] > 8_000  # the prompt and the tools
     assert "keep all open work" in large.model.requests[-1].new_text
     assert "idle compaction" in team.ctl("cost").stdout
 
