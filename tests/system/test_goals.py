@@ -87,7 +87,7 @@ def keeps_main_green(repo, discord, engineer, reviewer, ctl, kill):
     assert repo.api("GET", "pulls/1")["merged"] and len(repo.api("GET", "pulls?state=all")) == 1
     assert repo.api("GET", "contents/greeting")["content"] == encoded("hello\n")
     assert [comment["user"]["login"] for comment in repo.api("GET", "issues/1/comments")] == ["ada", "bots"]
-    assert [found["outcome"] for found in goal()["rounds"]] == ["met"]
+    assert [found["outcome"] for found in goal()["rounds"]] == ["met"], goal()["rounds"]
     until(lambda: any("is **met**" in post.text and post.pinged for post in engineer.posts(card.chat_id)))
 
 

@@ -38,7 +38,8 @@ def test_an_agent_on_slack_answers_keeps_its_tokens_from_the_shell_and_catches_u
         assert slack.wait_for("echo: Hello").chat_id == asked.id  # in a thread under the message
         alpha.wait_idle()  # or this turn would take the next line of the script
         seen = alpha.bash("id -un; env; cat /run/credentials/*/* /etc/counsel/credentials/agents/alpha/*")
-        assert seen.startswith("counsel-alpha") and "xoxb-" not in seen and "xapp-" not in seen
+        assert "counsel-alpha" in seen.splitlines() and seen.count("Permission denied") == 2
+        assert "xoxb-" not in seen and "xapp-" not in seen
         assert "alpha" in slack.command(alpha.channel, "alpha", "status").text
         findings = json.loads(site.run("counselctl doctor alpha --json || true"))
         on_slack = {item["check"]: item["status"] for item in findings}

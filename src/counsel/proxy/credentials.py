@@ -2,6 +2,7 @@
 
 import base64
 import secrets
+from collections.abc import Mapping
 from contextlib import suppress
 
 from multidict import CIMultiDict
@@ -24,6 +25,10 @@ class Placeholders:
     @property
     def variables(self) -> dict[str, str]:
         return {credential.variable: self._by_secret[credential.secret] for credential in self._credentials}
+
+    def are_in(self, headers: Mapping[str, str]) -> bool:
+        placeholders = self._by_secret.values()
+        return any(replaced(value, ours, "") != value for value in headers.values() for ours in placeholders)
 
     def fill(self, destination: Destination, headers: CIMultiDict[str]) -> None:
         """Put in the secrets of this destination, and of no other."""

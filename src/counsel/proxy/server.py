@@ -46,6 +46,7 @@ class Proxy:
     def __init__(self) -> None:
         self.relay = Relay()
         self.traffic = Traffic(new_client())
+        self.open_ports: set[JobPort] = set()
         self._connections: set[socket.socket] = set()
         self._authorities: dict[frozenset[str], Authority] = {}
 
@@ -118,12 +119,14 @@ class JobPort:
             files = list(dict.fromkeys(filter(None, files)))
             arguments["bundle"] = {"path": str(bundle), "files": files, "more": authority.certificate}
             env |= variables.trusting(bundle)
+        self._proxy.open_ports.add(self)
         for listener in listeners:
             destination = self._forwarded.get(listener.getsockname()[:2])
             self._start(self._accept(listener, destination))
         return arguments
 
     async def close(self) -> None:
+        self._proxy.open_ports.discard(self)
         tasks = list(self._tasks)
         for task in tasks:
             task.cancel()
@@ -234,10 +237,16 @@ class JobPort:
             )
         if request.method in ("TRACE", "TRACK", "CONNECT"):  # the first two would send the secret back
             return web.Response(status=405, text=f"Counsel's proxy does not pass on {request.method}.\n")
-        fill = partial(self._placeholders.fill, destination)
+        job = self._sender_of(request) if destination in self._forwarded.values() else self
+        fill = partial(job._placeholders.fill, destination)
         return await self._proxy.relay.pass_on(
-            request, self._gate, self._upstream, "https", destination, fill, self._check
+            request, job._gate, job._upstream, "https", destination, fill, job._check
         )
+
+    def _sender_of(self, request: web.BaseRequest) -> "JobPort":
+        """The jobs of one shell unit share each forwarded port, so a request can arrive at another's."""
+        jobs = (job for job in self._proxy.open_ports if job._config.audience == self._config.audience)
+        return next((job for job in jobs if job._placeholders.are_in(request.headers)), self)
 
 
 def _http_server(handler: Handler) -> web.Server:

@@ -8,7 +8,7 @@ DROP TRIGGER turn_line_removed;
 DROP TABLE turn_search;
 
 -- The upper half of a rowid is the line's turn, so a word's turns are read from the index alone, in order.
-CREATE VIRTUAL TABLE turn_search USING fts5 (name, text, content = '', columnsize = 0);
+CREATE VIRTUAL TABLE turn_search USING fts5 (name, text, content = '');
 INSERT INTO turn_search (rowid, name, text) SELECT (turn_id << 32) + id, name, text FROM turn_lines ORDER BY 1;
 CREATE TRIGGER turn_line_added AFTER INSERT ON turn_lines BEGIN
     INSERT INTO turn_search (rowid, name, text)
