@@ -11,6 +11,7 @@ def setup(runtime: Runtime) -> None:
     guard = Guard(runtime, meter)
     runtime.plugs.services.add("disk", guard.run)
     runtime.signals.on(TurnStarted, guard.on_turn)
+    runtime.signals.on(TurnEnded, guard.on_turn_ended)
     runtime.signals.on(Reloaded, guard.on_reload)
     runtime.signals.on(TurnEnded, lambda event: meter.measure_later(event.turn.audience))
     runtime.timers.on(TIMER, meter.on_timer, needs_chat=False)

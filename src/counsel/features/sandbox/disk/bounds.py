@@ -18,9 +18,12 @@ class Bound:
     def margin(self, room: float) -> float:
         return room + self.tolerance
 
-    def is_crossed(self, room: float, allowance: float) -> bool:
+    def take_back(self, room: float, allowance: float) -> None:
         """Room that has been won back cannot be used up again."""
         self.tolerance = min(self.tolerance, max(0, allowance - room))
+
+    def is_crossed(self, room: float, allowance: float) -> bool:
+        self.take_back(room, allowance)
         return self.margin(room) < 0
 
     def forgive(self, room: float, allowance: float) -> None:

@@ -16,11 +16,13 @@ from counsel.features.sandbox.disk.bounds import Bound, allowance_within, pause_
 from counsel.features.sandbox.disk.meter import Meter, Usage, free_in
 from counsel.features.sandbox.disk.spare import Spare
 from counsel.runtime.runtime import Runtime
-from counsel.runtime.signals import Reloaded, TurnStarted
+from counsel.runtime.signals import Reloaded, TurnEnded, TurnStarted
 from counsel.runtime.timers import wait_for_event
 from counsel.shell.running import running
 
-_MEASURE_EVERY = 60.0  # seconds, while a shell runs under `sandbox.disk`
+# While a shell runs under `sandbox.disk`, small folders are measured often, and large ones each minute.
+_MEASURE_EVERY = 10.0, 60.0
+_PAUSE_PER_SECOND_OF_MEASURING = 50
 _DYING_SECONDS = 5.0
 _BRAKING_SHARE = 1 / 8  # of `keep_free`, for what is written between the last look and the stop
 
@@ -34,7 +36,8 @@ class Guard:
         self._has_started, self._may_be_over = asyncio.Event(), asyncio.Event()
         self._unmeasured: set[Audience] = set()  # those whose shells have run since they were measured
         self._at_work: dict[str, Session] = {}  # by chat, since the folders were last measured
-        self._free_when_measured = 0
+        self._last_free = 0
+        self._lost = 0  # each fall of the free space since the folders were measured; a rise hides none
 
     async def run(self) -> None:
         running.on_start = self._on_start
@@ -47,11 +50,17 @@ class Guard:
         """Folders that are past a new bound already must not end the turn that is to clean them up."""
         if self._limit.margin(self._room_in_folders) < 0:
             self._limit.forgive(self._room_in_folders, self._allowance_in_folders)
-        self._free_when_measured = self._free_for_folders
+        self._last_free = self._free_for_folders
 
     def on_turn(self, event: TurnStarted) -> None:
         if self._runtime.config.agent.sandbox.disk:
             self._at_work[event.turn.chat_id] = event.turn.session
+            self._limit.take_back(self._room_in_folders, self._allowance_in_folders)
+
+    def on_turn_ended(self, _event: TurnEnded) -> None:
+        """The turn may have cleaned up, and only measuring ends the tolerance that it had for that."""
+        if self._limit.tolerance:
+            self._may_be_over.set()
 
     def _on_start(self, audience: Audience) -> None:
         if not running.audiences and self._reserve.margin(self._room_on_disk) < 0:
@@ -79,20 +88,24 @@ class Guard:
             self._runtime.jobs.background(self._measure_and_tell(chats, cause))
             return
         # Whatever the disk has lost may have gone into the folders. Only measuring them can tell.
-        lost = self._free_when_measured - self._free_for_folders
-        if (in_folders := self._limit.margin(self._room_in_folders) - lost) < 0:
+        before, self._last_free = self._last_free, self._free_for_folders
+        self._lost += max(0, before - self._last_free)
+        if (in_folders := self._limit.margin(self._room_in_folders) - self._lost) < 0:
             self._may_be_over.set()
         await asyncio.sleep(pause_for(min(self._reserve.margin(room), in_folders)))
 
     async def _watch_folders(self) -> None:
+        shortest, longest = _MEASURE_EVERY
+        pause = shortest
         while True:
-            await wait_for_event(self._may_be_over, _MEASURE_EVERY)
+            await wait_for_event(self._may_be_over, pause)
             self._may_be_over.clear()
             if not (self._unmeasured and (limit := self._runtime.config.agent.sandbox.disk)):
                 self._unmeasured = running.audiences
                 continue
             began, chats, self._at_work = time.monotonic(), self._at_work, self._busy_chats()
             await self._measure()
+            pause = min(longest, max(shortest, (time.monotonic() - began) * _PAUSE_PER_SECOND_OF_MEASURING))
             if self._limit.is_crossed(self._room_in_folders, self._allowance_in_folders):
                 chats = await self._stop_shells() or chats  # the turn that did it may have ended
                 found = await self._measure(TEAM, *(session.audience for session in chats.values()))
@@ -107,7 +120,7 @@ class Guard:
 
     async def _measure(self, *more: Audience) -> dict[Audience, Usage]:
         audiences, self._unmeasured = {*self._unmeasured, *more}, running.audiences
-        self._free_when_measured = self._free_for_folders
+        self._last_free, self._lost = self._free_for_folders, 0
         return await self._meter.measure(audiences)
 
     async def _stop_shells(self) -> dict[str, Session]:
