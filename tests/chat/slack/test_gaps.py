@@ -10,6 +10,17 @@ from counsel.testing import say, until, use
 slow = pytest.mark.integration
 
 
+def exhaust_retries(team, slack):
+    def retries():
+        with slack.backend():  # never in the middle of a round of them
+            return slack.sockets.retries
+
+    for _ in range(3):
+        before = retries()
+        team.advance(400)
+        until(lambda before=before: retries() > before)
+
+
 def test_after_a_gap_it_answers_channels_dms_and_replies_in_old_threads_once(team, alpha, slack):
     old = alpha.ask("First").chat_id
     team.advance(3600)
@@ -19,10 +30,7 @@ def test_after_a_gap_it_answers_channels_dms_and_replies_in_old_threads_once(tea
     missed = [slack.say(place, f"Missed {number}") for number, place in enumerate(places)]
     slack.say(old, f"{alpha.mention} /new")
     slack.delete(alpha.hear("Never mind"))
-    for _ in range(3):  # until Slack has given up its retries
-        retries = slack.sockets.retries
-        team.advance(400)
-        until(lambda retries=retries: slack.sockets.retries > retries)
+    exhaust_retries(team, slack)
     alpha.start()
     answered_in = [slack.wait_for(f"echo: Missed {number}").chat_id for number in range(3)]
     assert answered_in == [*places[:2], missed[2].id]
@@ -85,10 +93,7 @@ def test_many_channels_and_a_thread_far_up_a_busy_channel_are_swept_afterwards(t
     alpha.stop()
     slack.say(old, "Far up")
     last = slack.say(channels[-1], f"{alpha.mention} far down")
-    for _ in range(3):
-        retries = slack.sockets.retries
-        team.advance(400)
-        until(lambda retries=retries: slack.sockets.retries > retries)
+    exhaust_retries(team, slack)
     alpha.start()
     slack.wait_for("echo: Far up", old)
     slack.wait_for("far down", last.id)

@@ -34,6 +34,30 @@ def test_a_channels_message_is_answered_in_its_thread_where_the_talk_goes_on_wit
     assert slack.wait_for("echo: In private").chat_id == dm
 
 
+def test_the_mention_that_invites_the_bot_is_answered_once(alpha, slack):
+    asked = slack.say(slack.add_channel("sales", members=[slack.owner]), f"{alpha.mention} look at this")
+    slack.invite_mentioned(asked, "alpha")
+    slack.wait_for("echo: @alpha look at this", asked.id)
+    alpha.wait_idle()
+    assert alpha.said(asked.id) == ["echo: @alpha look at this"]
+
+
+def test_an_answer_to_a_teammate_in_a_home_channels_thread_is_for_that_teammate_alone(team, slack):
+    alpha, beta = team.add("alpha"), team.add("beta")
+    team.start()
+    asked = slack.say(alpha.channel, f"{beta.mention} deploy")
+    slack.wait_for("echo: @beta deploy", asked.id)
+    slack.say(asked.id, "yes")
+    slack.wait_for("echo: yes", asked.id)
+    alpha.wait_idle()
+    assert alpha.model.count == 0
+
+
+def test_a_command_from_the_menu_of_a_message_without_replies_is_answered(alpha, slack):
+    note = slack.say(slack.add_channel("general"), "Nobody answers this")
+    assert "alpha" in slack.submit(slack.shortcut(note, "alpha", "Run a command"), {"field": "status"}).text
+
+
 def test_the_model_pings_no_crowd_and_files_go_both_ways(alpha, slack):
     Image.new("RGB", (8, 8)).save(photo := io.BytesIO(), "PNG")
     (alpha.dirs.workspace / "out.txt").write_text("made")

@@ -32,6 +32,8 @@ def converted(text, pings=NOBODY):
     [
         ("**bold**, *slanted*, ~~gone~~ and 2 * 3 * 4", "*bold*, _slanted_, ~gone~ and 2 * 3 * 4"),
         ("## Plan\n- one\n  * two\n> said\n-# small", "*Plan*\n• one\n  • two\n> said\n_small_"),
+        ("## **Step 1**: do\n# The **big** plan", "*Step 1: do*\n*The big plan*"),
+        ("[`app.py`](https://a.example/app.py)", "<https://a.example/app.py|`app.py`>"),
         ("a < b && c > d", "a &lt; b &amp;&amp; c &gt; d"),
         ("```python\nif a < b: f(**c, **d)\n```", "```\nif a &lt; b: f(**c, **d)\n```"),
         ("`**x**` and snake_case_name", "`**x**` and snake_case_name"),

@@ -24,7 +24,8 @@ from counsel.core.types import Json
 
 NETWORK_ERRORS = (OSError, aiohttp.ClientError, TimeoutError)
 _REQUEST_SECONDS = 45
-_LONGEST_WAIT = 30.0  # for a rate limit, inside one call
+# For a rate limit, inside one call. Slack counts by the minute, and a catch-up that gives up starts anew.
+_LONGEST_WAIT_TO_CHANGE, _LONGEST_WAIT_TO_READ = 30.0, 65.0
 _PAGE = 200
 _CHANGES = ("chat.", "reactions.", "views.", "files.complete")
 _BAD_TOKEN = {"invalid_auth", "not_authed", "token_revoked", "token_expired", "account_inactive"}
@@ -106,11 +107,12 @@ class Api:
             for name, value in self.redactor.mask_json(arguments).items()
             if value is not None
         }
-        if self._before_change and method.startswith(_CHANGES):
+        is_change = method.startswith(_CHANGES)
+        if self._before_change and is_change:
             await self._before_change()
         # Posting is limited for each channel, and every other method for the whole workspace.
         limit = method, form["channel"] if method == "chat.postMessage" else ""
-        give_up_at = time.monotonic() + _LONGEST_WAIT
+        give_up_at = time.monotonic() + (_LONGEST_WAIT_TO_CHANGE if is_change else _LONGEST_WAIT_TO_READ)
         while True:
             await self._wait_for(limit, give_up_at)
             response = await self._request(method, form)

@@ -19,6 +19,7 @@ from counsel.core.types import Attachment, Json, Upload
 _UPLOADS = "slack_uploads"  # by a part's nonce: the ids of files that may have been shared already
 _MOST_REMEMBERED = 100
 _TRANSFER = aiohttp.ClientTimeout(300, 10)
+_GRID_FILES = "files-origin.slack.com"  # on Enterprise Grid, a file's address redirects there
 _PAUSES = (0, 0.25, 0.5, 1, 2, 4)  # Slack shares a file some time after it has answered
 
 
@@ -70,6 +71,9 @@ class Files:
             async with self.api.session.get(
                 url, headers=headers, proxy=proxy_for(url), timeout=_TRANSFER, allow_redirects=False
             ) as response:
+                target = address.join(URL(response.headers.get("Location", "")))
+                if target.host == _GRID_FILES != address.host:
+                    return await self.download(str(target), limit)
                 _check(response, "file_not_found")
                 async for piece in response.content.iter_any():
                     data += piece

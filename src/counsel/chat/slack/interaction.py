@@ -45,6 +45,8 @@ class SlackInteraction(Interaction):
         try:
             if private:
                 body = await self._private_body(text, components)
+                if thread_ts and not await self._has_replies():
+                    thread_ts = None  # Slack shows such a message only in a thread that has begun
                 await self.api.call(
                     "chat.postEphemeral", channel=channel, thread_ts=thread_ts, user=self.user_id, **body
                 )
@@ -59,6 +61,11 @@ class SlackInteraction(Interaction):
             await self.api.respond(
                 self.response_url, {**body, "response_type": "ephemeral", "replace_original": False}
             )
+
+    async def _has_replies(self) -> bool:
+        with suppress(Refused):
+            return bool((await self.sender.history.one(self.chat_id, self.chat_id)).get("reply_count"))
+        return True  # its first message is deleted, and only replies keep such a thread
 
     async def update(self, text: str | None = None, *, components: Sequence[Row] = ()) -> None:
         text = text and self._fitted(text)

@@ -112,6 +112,8 @@ class Listener:
                 ):
                     self.receiver.receive(incoming.ViewersChanged())
                 await self._on_message(event["channel"], event, envelope.is_retry)
+            case "app_mention":
+                await self._on_mention(event)
             case "app_rate_limited":  # Slack has left events out
                 self.on_gap_ended()
             case "tokens_revoked" | "app_uninstalled":
@@ -124,6 +126,14 @@ class Listener:
                     self.receiver.receive(incoming.ViewersChanged())
             case _:
                 await self._on_change_of_access(event)
+
+    async def _on_mention(self, event: Json) -> None:
+        """Every mention also arrives as a message, except the one that made somebody invite the bot."""
+        channel = event["channel"]
+        if "edited" not in event and not self.receiver.has_record_of(ids.join(channel, event["ts"])):
+            await self.directory.read_channel(channel)  # this event does not say whether it is still public
+            self.receiver.receive(incoming.ViewersChanged())
+            await self._on_message(channel, event, is_retry=True)
 
     async def _on_change_of_access(self, event: Json) -> None:
         kind, channel = event["type"], event.get("channel")

@@ -7,6 +7,7 @@ from counsel.core.types import Json
 
 # The scopes of the bot token, each with what fails without it.
 SCOPES = {
+    "app_mentions:read": "hear the mention that invites it to a channel",
     "channels:history": "read public channels",
     "channels:join": "join a public channel",
     "channels:manage": "make its home channel",
@@ -28,8 +29,8 @@ SCOPES = {
 }
 APP_TOKEN_SCOPE = "connections:write"
 
-# `app_mention` is left out, since each mention also arrives as a message.
 EVENTS = (
+    "app_mention",
     "app_uninstalled",
     "channel_deleted",
     "channel_left",

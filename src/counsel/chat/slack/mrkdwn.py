@@ -12,8 +12,12 @@ from counsel.core import markup
 from counsel.core.components import Pings
 
 _BREAK = "\u200b"  # keeps Slack from reading the next character as markup
-_CODE = re.compile(r"(?P<fence>`{3,8})(?:[\w+#.-]{0,20}\n)?(?P<block>.*?)(?:(?P=fence)|\Z)|`[^`\n]+`", re.S)
 _URL = r"(?:https?://|mailto:)"
+_CODE = re.compile(
+    rf"(?P<link>\[[^\[\]\n]{{1,300}}\]\(<?{_URL})"  # backticks in a link's label are part of the link
+    r"|(?P<fence>`{3,8})(?:[\w+#.-]{0,20}\n)?(?P<block>.*?)(?:(?P=fence)|\Z)|`[^`\n]+`",
+    re.S,
+)
 _TOKEN = re.compile(
     r"\\(?P<escaped>[\\*_~`<>\[\]#|@-])"
     r"|<@!?(?P<person>[A-Z0-9]{9,21})>|<@&(?P<group>[A-Z0-9]{9,21})>|<#(?P<chat>[A-Z0-9-]{9,38})>"
@@ -24,12 +28,12 @@ _TOKEN = re.compile(
     rf"|(?P<url>{_URL}(?:[^\s()<>|]|\([^\s()<>|]*\))+(?<![.,;:!?*_~'\"\]]))"
 )
 _HELD = "\0"  # stands for a piece that is converted already
+_HEADING = re.compile(r"^#{1,6} +(.+)$", re.MULTILINE)
 _STYLES = [
     (re.compile(pattern, re.MULTILINE), replacement)
     for pattern, replacement in (
         (r"^( *)[*-] (?=\S)", r"\1• "),
         (r"(?<![\w*])\*(?=[^\s*])([^*\n]+?)(?<=\S)\*(?![\w*])", r"_\1_"),
-        (r"^#{1,6} +\**(.+?)\**$", r"**\1**"),
         (r"\*\*\*(?=\S)([^*\n]+?)\*\*\*", r"*_\1_*"),
         (r"\*\*(?=\S)([^\n]+?)\*\*", r"*\1*"),
         (r"~~(?=\S)([^\n]+?)~~", r"~\1~"),
@@ -67,10 +71,11 @@ def from_markdown(text: str, pings: Pings, names: Names) -> str:
         return _TOKEN.sub(lambda found: hold(_token(found, pings, names)), part)
 
     text, rest, at = text.replace(_HELD, ""), "", 0
-    for code in _CODE.finditer(text):
+    for code in (found for found in _CODE.finditer(text) if not found["link"]):
         rest += prose(text[at : code.start()]) + hold(_code(code))
         at = code.end()
     rest = escape(rest + prose(text[at:]))
+    rest = _HEADING.sub(lambda found: f"**{found[1].replace('**', '')}**", rest)
     for pattern, replacement in _STYLES:
         rest = pattern.sub(replacement, rest)
     pieces = iter(held)

@@ -45,8 +45,7 @@ class Reader:
         if (message := await self.read(channel, payload)) is None or not message.chat.parent_id:
             return message
         self.addressees.note(message.chat.id, payload)
-        is_always_for_me = message.chat.is_dm or channel == self.config().agent.home_channel
-        if not (message.is_bot or message.mentions or is_always_for_me):
+        if not (message.is_bot or message.mentions or message.chat.is_dm):
             with suppress(Refused):
                 return replace(message, reply_to_author_id=await self.addressees.of(message.chat.id, payload))
         return message

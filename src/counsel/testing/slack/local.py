@@ -66,6 +66,14 @@ class LocalSlack(Server):
         with self.backend() as world:
             return starter or self.say(parent, name, by=world.users["USLACKBOT"].id).id
 
+    def invite_mentioned(self, mention: Posted, bot: str) -> None:
+        """Accept Slack's offer to invite a bot that was mentioned outside its channels."""
+        with self.backend() as world:
+            message, user = self._stored(mention.id), self.bots[bot].id
+            world.join(message.channel, user)
+            event = world.message_json(message) | {"type": "app_mention", "channel": message.channel.id}
+            world.emit(event, [user])
+
     def edit(self, message: Posted, text: str) -> None:
         with self.backend() as world:
             stored, content = self._stored(message.id), typed(text)

@@ -200,7 +200,9 @@ class Methods:
         if arguments["user"] not in message.channel.members:
             raise ApiError("user_not_in_channel")
         message.only_for = arguments["user"]
-        self._interactions.note(self._world.post(message))
+        parent = message.channel.messages.get(message.thread_ts)
+        if parent is None or parent.replies:  # in a thread that has not begun, Slack shows nothing
+            self._interactions.note(self._world.post(message))
         return {"message_ts": message.ts}
 
     def chat_update(self, app: App, arguments: Arguments) -> Json:
