@@ -192,7 +192,7 @@ def _is_a_strangers(kind: str, payload: Json) -> bool:
     parts = ("comment", "review", "issue", "discussion", "pull_request")
     written = next((payload[name] for name in parts if isinstance(payload.get(name), dict)), None)
     if written is None:
-        return False
+        return "workflow_run" in payload and _is_from_a_fork(payload)  # its title is the fork's commit's
     author, sender = text_at(written, "user.login"), text_at(payload, "sender.login")
     if text_at(payload, "action") in _HANDOVERS and author != sender:
         return False  # somebody with rights has handed over this very text

@@ -132,6 +132,15 @@ def test_githubs_digest_is_short_and_builds_of_one_workflow_are_alike():
     assert first.likeness == second.likeness != digest("github", "workflow_run", build("success")).likeness
 
 
+@pytest.mark.parametrize(("head", "is_a_strangers"), [(7, False), (8, True)])
+def test_the_title_of_a_forks_build_is_a_strangers_text(head, is_a_strangers):
+    payload = {
+        "repository": {"id": 7},
+        "workflow_run": {"display_title": "x", "head_repository": {"id": head}},
+    }
+    assert digest("github", "workflow_run", payload).is_a_strangers == is_a_strangers
+
+
 @pytest.mark.parametrize(("head", "branch"), [({"id": 7}, "fix"), ({"id": 8}, ""), (None, "")])
 def test_only_a_branch_of_the_repository_itself_leads_to_a_thread(head, branch):
     payload = {

@@ -38,6 +38,7 @@ HEED_IT = (
     "A maintainer or a teammate wrote this on an issue of yours. Let it steer that work: stop, change course "
     "or answer on the issue as it calls for, and pass it on to whoever you delegated to."
 )
+SAID_EARLIER = "This was written on the issue before it was handed to you. Take it as background."
 MENTIONED = (
     "A maintainer or a teammate has mentioned you. Do what the text below asks of you, and answer there."
 )
@@ -135,31 +136,34 @@ class Search:
         given = {how: step for step in steps if holds.get(how := self._how_given(step))}
         is_mine = holds["labelled"] or holds["assigned"] or account.signer(issue) == self.agent
         if issue["state"] == "open":
+            # A label and an assignment that come together are one handover. A later one is another.
+            occasion = max((step["id"] for step in given.values()), default=0)
             for how, step in given.items():
                 if time_of(step["created_at"]) >= self.oldest and not self.is_known(f"given:{step['id']}"):
-                    yield await self._given(issue, how, steps, step)
+                    yield await self._given(issue, how, steps, step, occasion)
             if change := await self._change_of(issue, is_held=holds["labelled"] or holds["assigned"]):
                 yield change
         if not given and (mention := self._mention_in(issue)):
             yield mention
         if not (pull and self._is_mine(pull)):  # those are read in every poll
             prompt = HEED_IT if is_mine else None
+            given_at = min((time_of(step["created_at"]) for step in given.values()), default=0.0)
             for source, has_any in ((self._comments, issue.get("comments")), (self._reviews, pull)):
                 if has_any:
                     async for item in source(issue, prompt, ""):
-                        yield item
+                        yield replace(item, prompt=SAID_EARLIER) if prompt and item.at < given_at else item
         if issue["state"] != "open":
             closing = await self._closing_of_pull(issue) if issue.get("pull_request") else None
             if closing := closing or await self._closing_of_issue(issue, steps, list(given.values())):
                 yield closing
 
-    async def _given(self, issue: Json, how: str, steps: list[Json], step: Json) -> News:
+    async def _given(self, issue: Json, how: str, steps: list[Json], step: Json, occasion: int) -> News:
         by, at, number = actor_of(step), time_of(step["created_at"]), issue["number"]
         what = f"{'pull request' if issue.get('pull_request') else 'issue'} {how}"
         is_by_an_agent = by == self.me or any(mate.login == by for mate in self.teammates)
         needs_a_person = is_by_an_agent and number in self.handed and self.handed[number].is_withheld
         is_withheld = needs_a_person or await edits.is_changed_since(
-            self.forge, issue, steps, step, self.trusts
+            self.forge, issue, steps, await self._vouching_step(steps, step), self.trusts
         )
         fields = {"opened by": text_at(issue, "user.login")}
         if is_withheld:
@@ -168,12 +172,22 @@ class Search:
         else:
             prompt = REVIEW_IT if how == _ASKED_TO_REVIEW else WORK_ON_IT
             fields["text"] = text_at(issue, "body")
-        digest = self._digest(what, issue, by, fields, likeness="withheld" if is_withheld else "given")
+        likeness = f"{'withheld' if is_withheld else 'given'} {occasion}"
+        digest = self._digest(what, issue, by, fields, likeness=likeness)
         digest = replace(digest, is_a_strangers=is_withheld)
         news = News(f"given:{step['id']}", at, by, digest, {"issue": issue, "change": step}, prompt)
         if how == _ASKED_TO_REVIEW:
             return news
         return replace(news, issue=number, handover=Handover(step["id"], at, _hash(issue), is_withheld))
+
+    async def _vouching_step(self, steps: list[Json], step: Json) -> Json:
+        """Return the latest handover by a person, since an agent can pass on only the text that it got."""
+        team = [self, *(replace(self, me=mate.login, label=mate.label) for mate in self.teammates)]
+        for earlier in reversed(steps[: steps.index(step) + 1]):
+            by, is_a_handover = actor_of(earlier), any(member._how_given(earlier) for member in team)
+            if is_a_handover and all(by != member.me for member in team) and await self.trusts(by):
+                return earlier
+        return step
 
     def _how_given(self, step: Json) -> str:
         """Gitea has one type of step for adding and removing."""
@@ -193,7 +207,7 @@ class Search:
             return None
         at, bare = self.forge.time, _without_text(issue)
         if not is_held:
-            digest = self._digest("issue taken back", bare, "", {})
+            digest = self._digest("issue taken back", bare, "", {}, likeness=f"taken back {handover.step}")
             return News(
                 f"taken back:{handover.step}", at, None, digest, {"issue": bare}, STOP_IT, issue["number"]
             )
@@ -280,7 +294,10 @@ class Search:
         author = text_at(issue, "user.login")
         if not (branch or author == self.me or await self.trusts(author)):
             issue = _without_text(issue)
-        digest = self._digest(kind if prompt else "mention", issue, shown, fields, branch=branch)
+        # An event waits while an alike one is handled, and a person's "stop" must reach the running turn.
+        what = kind if prompt else "mention"
+        likeness = f"{what} {item['id']}" if by else what
+        digest = self._digest(what, issue, shown, fields, branch=branch, likeness=likeness)
         payload = {kind: item, **more, "pull_request" if "head" in issue else "issue": issue}
         at = time_of(text_at(item, "submitted_at", "created_at"))
         return News(f"{kind}:{item['id']}", at, by, digest, payload, prompt or MENTIONED)
