@@ -8,7 +8,7 @@ import pytest
 from counsel.config.paths import Paths
 from counsel.core.errors import CounselError
 from counsel.ctl import skill_sources
-from counsel.ctl.importing import hermes, openclaw
+from counsel.ctl.importing import hermes, jobs, openclaw
 from counsel.ctl.importing.taking import Import
 from counsel.ctl.setup.drafts import Draft
 from counsel.features.team.skills.library import Library, Skill
@@ -94,6 +94,12 @@ def test_each_openclaw_agent_gets_its_own_bot_people_model_limits_and_memory(tmp
     [
         ({"tools": {"profile": "messaging", "alsoAllow": ["web_search"]}}, "deny", "Bash", "WebSearch"),
         ({"tools": {"allow": ["group:fs"], "deny": ["WRI*"]}}, "deny", "Write", "Read"),
+        (
+            {"tools": {"alsoAllow": ["exec"]}, "agents": {"entries": {"a": {"tools": {"allow": ["read"]}}}}},
+            "deny",
+            "Bash",
+            "Read",
+        ),
         ({"tools": {"exec": {"security": "allowlist"}}}, "ask", "Bash", "Write"),
         (
             {"agents": {"entries": {"a": {"sandbox": {"mode": "all", "workspaceAccess": "ro"}}}}},
@@ -135,6 +141,23 @@ def test_two_agents_with_one_name_stay_two(tmp_path, paths):
     assert not Import(paths, openclaw.read(other)).taken
     with pytest.raises(CounselError, match="another agent"):
         Import(paths, openclaw.read(other, "claw"))
+
+
+def test_a_second_import_keeps_a_new_memory_under_its_heading(tmp_path, paths):
+    day = "memory/2026-03-01.md"
+    source = folder_with(
+        tmp_path / "old", {"SOUL.md": "You bake.", day: "## Rye\n- dark\n## Spelt\n- light\n"}
+    )
+    taken(paths, openclaw.read(source))
+    (source / day).write_text("## Rye\n- dark\n- sour\n## Spelt\n- light\n")
+    taken(paths, openclaw.read(source))
+    assert (paths.memory / "session_notes/claw/2026-03-01.md").read_text().endswith("## Rye\n- sour\n")
+
+
+def test_jobs_whose_names_give_the_same_key_stay_apart():
+    found = [{"name": name, "prompt": "Go", "schedule": {"minutes": 5}} for name in ("朝のまとめ", "Отчёт")]
+    first, second = jobs.advice(found, "claw")
+    assert "--create job " in first and "--create job-2 " in second
 
 
 def test_hermes_brings_its_memories_nested_skills_jobs_and_profiles(tmp_path, paths):

@@ -81,7 +81,7 @@ def _read_agent(source: Source, wanted: str, *, is_named: bool, is_alone: bool) 
     bundled = {line.partition(":")[0] for line in source.text("skills/.bundled_manifest").splitlines()}
     left = dict.fromkeys(bundled, "they come with Hermes, and are written for its tools")
     source.take_skills("skills", name, left | dict.fromkeys(map(str, turned_off), "they are turned off"))
-    plan.left += [jobs.advice(job, name) for job in jobs.read(source)]
+    plan.left += jobs.advice(jobs.read(source), name)
 
 
 def _rights(source: Source, settings: Json, name: str) -> Rights:

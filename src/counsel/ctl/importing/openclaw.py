@@ -93,7 +93,7 @@ def read(folder: Path, name: str | None = None) -> Plan:
         if has_skill_lists and home.root != agent.workspace:  # the team's skills would reach every agent
             home.take_skills("skills", own_name, left_out, only)
         own_jobs = [job for job in all_jobs if str(dig(job, "agentId") or default).lower() == agent.id]
-        plan.left += [jobs.advice(job, own_name) for job in own_jobs]
+        plan.left += jobs.advice(own_jobs, own_name)
         all_jobs = [job for job in all_jobs if job not in own_jobs]
     if all_jobs:
         plan.left.append(f"{len(all_jobs)} more jobs in {jobs.FILE}: they are of other agents.")

@@ -50,13 +50,12 @@ def keys_of(settings: Json, entry: Json, places: Sequence[Json], approvals: Sequ
         return first(*(dig(each, *keys) for each in sandboxes))
 
     is_sandboxed = sandbox("mode") not in (None, "off")
-    also = listing(general, "alsoAllow") + listing(own, "alsoAllow")
-    _apply_profile(rights, tools("profile"), also)
+    _apply_profile(rights, tools("profile"), listing(general, "alsoAllow") + listing(own, "alsoAllow"))
     for policy in (general, own):
-        _apply_lists(rights, policy, also)
+        _apply_lists(rights, policy)
     for policy in _narrower_policies([general, own], places, is_sandboxed=is_sandboxed):
         _apply_profile(rights, dig(policy, "profile"), listing(policy, "alsoAllow"))
-        _apply_lists(rights, policy, listing(policy, "alsoAllow"))
+        _apply_lists(rights, policy)
     for key, ability in (("search", Ability.SEARCH), ("fetch", Ability.FETCH)):
         if is_off(tools("web", key, "enabled")):
             rights.forbid([ability])
@@ -93,10 +92,10 @@ def _apply_profile(rights: Rights, profile: object, also: list[Any]) -> None:
         rights.forbid(set(Ability) - _PROFILES.get(str(profile).lower(), set()) - _named(also))
 
 
-def _apply_lists(rights: Rights, policy: Any, also: list[Any]) -> None:
+def _apply_lists(rights: Rights, policy: Any) -> None:
     rights.forbid(_named(listing(policy, "deny")))
     if allowed := listing(policy, "allow"):
-        rights.forbid(set(Ability) - _named([*allowed, *also]))
+        rights.forbid(set(Ability) - _named([*allowed, *listing(policy, "alsoAllow")]))
 
 
 def _named(patterns: list[Any]) -> set[Ability]:

@@ -236,9 +236,18 @@ def _is_the_same(draft: Draft, agent: AgentPlan) -> bool:
 
 
 def _new_in(text: str, present: str) -> str:
-    """The entries of `text` that a memory file lacks."""
+    """The entries of `text` that a memory file lacks, each under its heading."""
     known = {entry.text for entry in entries.parse(present)}
-    return entries.render(entry for entry in entries.parse(text) if entry.text not in known)
+    new: list[entries.Entry] = []
+    known_heading: list[entries.Entry] = []
+    for entry in entries.parse(text):
+        is_heading = entry.source.startswith("#")
+        if entry.text not in known:
+            new += [entry] if is_heading else [*known_heading, entry]
+            known_heading = []
+        elif is_heading:
+            known_heading = [entry]
+    return entries.render(new)
 
 
 def _as_text(value: Any) -> Any:
