@@ -17,6 +17,7 @@ class HoldKind(StrEnum):
     PAUSE = "pause and halt"
     TAKEOVER = "takeover"
     OUTAGE = "outage"
+    DISK = "disk"
     HANDOFF_ASKER = "hand-off asker"  # the budget depends on the asker
     BUDGET = "budget"
     GOAL_BUDGET = "goal budget"

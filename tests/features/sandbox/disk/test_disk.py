@@ -40,6 +40,24 @@ def on_a_small_disk(tmp_path):
         assert "Traceback" not in alpha.log
 
 
+def test_a_schedule_that_keeps_writing_waits_until_a_person_has_made_room(on_a_small_disk):
+    alpha = on_a_small_disk
+    alpha.call("schedule_create", prompt="Write logs.", every="1h")
+    for number in (1, 2):
+        alpha.model.will(use("Bash", command=WRITER.replace("$n;", f"{number}-$n;")))
+        alpha.team.advance(3600)
+        until(lambda: len(stops(alpha)) == number)  # noqa: B023
+    requests = alpha.model.count
+    alpha.team.advance(3600)
+    alpha.team.discord.wait_for("wait until the disk has room")
+    assert alpha.model.count == requests
+
+    alpha.model.will(use("Bash", command="rm -r logs"), say("Cleaned."))
+    alpha.hear("Clean up")
+    alpha.team.discord.wait_for("Cleaned.")
+    alpha.team.discord.wait_for("echo: Write logs.")
+
+
 def test_a_shell_is_stopped_before_the_reserve_and_can_clean_up(on_a_small_disk):
     alpha = on_a_small_disk
     run(alpha, WRITER)

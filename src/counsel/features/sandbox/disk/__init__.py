@@ -2,6 +2,7 @@
 
 from counsel.features.sandbox.disk.guard import Guard
 from counsel.features.sandbox.disk.meter import TIMER, Meter
+from counsel.runtime.order import HoldKind
 from counsel.runtime.runtime import Runtime
 from counsel.runtime.signals import Reloaded, TurnEnded, TurnStarted
 
@@ -10,6 +11,7 @@ def setup(runtime: Runtime) -> None:
     meter = Meter(runtime)
     guard = Guard(runtime, meter)
     runtime.plugs.services.add("disk", guard.run)
+    runtime.plugs.admission.add(HoldKind.DISK, guard.hold)
     runtime.signals.on(TurnStarted, guard.on_turn)
     runtime.signals.on(TurnEnded, guard.on_turn_ended)
     runtime.signals.on(Reloaded, guard.on_reload)

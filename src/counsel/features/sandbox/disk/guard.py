@@ -12,6 +12,8 @@ from counsel.core.envelope import shorten
 from counsel.core.limits import DAY
 from counsel.core.sessions import Session
 from counsel.core.sizes import format_size
+from counsel.core.sources import Priority
+from counsel.core.types import Hold, Wake
 from counsel.features.sandbox.disk.bounds import Bound, allowance_within, pause_for
 from counsel.features.sandbox.disk.meter import Meter, Usage, free_in
 from counsel.features.sandbox.disk.spare import Spare
@@ -24,6 +26,8 @@ from counsel.shell.running import running
 _MEASURE_EVERY = 10.0, 60.0
 _PAUSE_PER_SECOND_OF_MEASURING = 50
 _DYING_SECONDS = 5.0
+_STOPS_BEFORE_A_HOLD = 2  # one stop may have been another program's doing
+_LOOK_FOR_ROOM_EVERY = 30.0
 _BRAKING_SHARE = 1 / 8  # of `keep_free`, for what is written between the last look and the stop
 
 
@@ -36,6 +40,7 @@ class Guard:
         self._has_started, self._may_be_over = asyncio.Event(), asyncio.Event()
         self._unmeasured: set[Audience] = set()  # those whose shells have run since they were measured
         self._at_work: dict[str, Session] = {}  # by chat, since the folders were last measured
+        self._stops_for_the_reserve = 0  # since the disk last had room
         self._last_free = 0
         self._lost = 0  # each fall of the free space since the folders were measured; a rise hides none
 
@@ -45,6 +50,19 @@ class Guard:
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(self._watch_free_space())
             tasks.create_task(self._watch_folders())
+
+    def hold(self, wake: Wake) -> Hold | None:
+        """Each stop costs some of the reserve, so work that repeats by itself would use it all up."""
+        if self._stops_for_the_reserve and self._room_on_disk >= 0:
+            self._stops_for_the_reserve = 0
+        if self._stops_for_the_reserve < _STOPS_BEFORE_A_HOLD or wake.source.priority is Priority.PERSON:
+            return None
+        return Hold(
+            "the disk is nearly full",
+            "Schedules, goals, events and hand-offs wait until the disk has room. I still answer people.",
+            key=f"disk:{clock.now() // DAY:.0f}",
+            until=clock.now() + _LOOK_FOR_ROOM_EVERY,
+        )
 
     def on_reload(self, _event: Reloaded) -> None:
         """Folders that are past a new bound already must not end the turn that is to clean them up."""
@@ -81,6 +99,7 @@ class Guard:
     async def _look(self) -> None:
         room = self._room_on_disk
         if self._reserve.is_crossed(room, allowance_within(self._meter.free)):
+            self._stops_for_the_reserve += 1
             chats = await self._stop_shells()
             self._reserve.forgive(self._room_on_disk, allowance_within(self._meter.free))
             reserve = format_size(self._runtime.config.agent.sandbox.keep_free)
