@@ -91,7 +91,9 @@ def test_choosing_a_batch_asks_about_each_lane_once_however_long_it_is():
         inbox.add(
             Wake(str(number), str(number % 3), "text", Source.BOT if number % 2 else Source.PERSON), "rule"
         )
-    batch = next_batch(inbox.lanes(""), lambda wake: asked.append(wake) or Hold("paused"))
+    batch = next_batch(
+        inbox.lanes(""), lambda wake: asked.append(wake) or Hold("paused"), lambda *_askers: True
+    )
     assert (len(asked), len(batch.held), batch.entries) == (6, 6, [])
 
 

@@ -29,9 +29,9 @@ def runs_alone(entry: Entry) -> bool:
 def next_batch(
     lanes: Iterable[Lane],
     admit: Callable[[Wake], Hold | None],
+    may_share: Callable[[Asker, Asker], bool],
     running: Sequence[Wake] = (),
     passed_over: int | None = None,
-    may_share: Callable[[Asker, Asker], bool] = lambda first, other: first.powers is other.powers,
 ) -> Batch:
     """Choose the first entry that may run, and the other waiting entries of its chat.
 

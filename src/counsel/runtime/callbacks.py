@@ -36,7 +36,7 @@ class Responder:
     tools: ToolTable
     signals: Signals
     # An MCP call does not say which subagent makes it, but the hook just before it does.
-    _subagents: dict[str, str] = field(default_factory=dict)  # by the call's fingerprint
+    _subagents: dict[str, str | None] = field(default_factory=dict)  # by the call's fingerprint
 
     @property
     def callbacks(self) -> Callbacks:
@@ -87,8 +87,9 @@ class Responder:
                 return {}
             self.stream_handler.process.background.take_report(data["prompt"])
             return {"decision": "block", "reason": "Counsel hands this over in a turn of its chat."}
-        if event == "PreToolUse" and data.get("agent_id") and data["tool_name"].startswith(MCP_PREFIX):
-            self._subagents[fingerprint(data["tool_name"], data["tool_input"])] = data["agent_id"]
+        if event == "PreToolUse" and data["tool_name"].startswith(MCP_PREFIX):
+            # The turn's own call replaces the entry that a subagent's denied call has left.
+            self._subagents[fingerprint(data["tool_name"], data["tool_input"])] = data.get("agent_id")
         merged: Json = {}
         for plug in self.plugs.claude_hook(event):
             with plug as handle:

@@ -220,7 +220,7 @@ class Conversation:
     def _choose(self) -> Batch:
         turn = self.turn
         lanes, running = self.inbox.lanes(self.key), turn.wakes if turn else ()
-        batch = next_batch(lanes, self._admit, running, self.outage.suspect, self.people.may_share_a_turn)
+        batch = next_batch(lanes, self._admit, self.people.may_share_a_turn, running, self.outage.suspect)
         for entry, hold in batch.held:
             self.wakes.tell_held(entry.wake.chat_id, hold)
         self.holds = [hold for _, hold in batch.held]

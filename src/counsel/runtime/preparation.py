@@ -12,7 +12,7 @@ from counsel.runtime.jobs import Jobs
 from counsel.runtime.plugs import Plugs
 from counsel.store.inbox import Inbox, State
 
-PREPARING = Hold("its files are being read")
+PREPARING = Hold("a message's files are being read", is_brief=True)
 _MOST_AT_ONCE = 3
 
 

@@ -15,7 +15,6 @@ from counsel.core.durations import format_duration
 from counsel.runtime.conversation import Conversation
 from counsel.runtime.outage import Outage
 from counsel.runtime.plugs import Plugs
-from counsel.runtime.preparation import PREPARING
 from counsel.runtime.problems import Problems
 from counsel.runtime.turn import Turn
 from counsel.store.inbox import Inbox, State
@@ -94,8 +93,6 @@ class Reporter:
         if self.chat.is_catching_up:
             return "catching up", ""
         holds = [hold for conversation in conversations for hold in conversation.holds]
-        if PREPARING in holds:
-            return "working", "reading a message's files"
         if brief := next((hold for hold in holds if hold.is_brief), None):
             return "working", brief.reason
         if holds:

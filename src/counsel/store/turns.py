@@ -60,10 +60,9 @@ class TurnLog:
         outcome: str | None = self._db.value(sql, chat_id)
         return outcome
 
-    def asker_at(self, chat_id: str, moment: float) -> Asker:
-        """Return whose work the chat's latest turn was at that time."""
-        sql = "SELECT asker FROM turns WHERE chat_id = ? AND started_at <= ? ORDER BY id DESC LIMIT 1"
-        return Asker.parse(self._db.value(sql, chat_id, moment))
+    def last_asker_in(self, chat_id: str) -> Asker:
+        sql = "SELECT asker FROM turns WHERE chat_id = ? ORDER BY id DESC LIMIT 1"
+        return Asker.parse(self._db.value(sql, chat_id))
 
     def causes_of_unfinished(self) -> list[str]:
         return [cause for (cause,) in self._db.all("SELECT cause FROM turns WHERE outcome IS NULL")]

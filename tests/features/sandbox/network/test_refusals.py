@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import sys
 from contextlib import closing
@@ -58,8 +59,22 @@ def test_repeats_fold_into_one_card_and_each_answer_holds_for_as_long_as_it_says
     assert team.ctl("network", "alpha", "--always", "127.0.0.2").stdout == f"Always: {site.address}\n"
     team.advance(24 * 3600)
     assert "hello" in fetch(alpha.restart(), site)
+    assert f"{site.address}: always" in team.ctl("audit").stdout
     row = team.ctl("network", "alpha").stdout.splitlines()[2].split()
     assert (row[:3], row[-1], len(site.requests)) == ([site.address, "2", "5"], "always", 2)
+
+
+def test_work_that_an_allowed_host_continues_is_that_of_who_first_needed_it(team, discord, site):
+    ann = discord.add_person("ann")
+    alpha = team.add("alpha", network={"mode": "listed"}, allow={"users": [ann]}).start()
+    alpha.model.will(use("Bash", command=f"curl -sS --proxytunnel {site.url}"), say("Refused."))
+    alpha.hear("Fetch it.", by=ann)
+    discord.wait_for("Refused.")
+    alpha.wait_idle()
+    fetch(alpha, site)
+    discord.click(discord.wait_for("tried 2 times"), "Allow once").acknowledged()
+    alpha.model.wait_for("An owner has allowed connections")
+    assert re.search(rf"ann \({ann}\) +asked by approval", team.ctl("audit").stdout)
 
 
 def test_many_hosts_bring_only_a_few_cards(team):

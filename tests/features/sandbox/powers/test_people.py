@@ -95,6 +95,42 @@ def test_the_report_of_background_work_has_the_askers_powers(team, discord, ivan
     assert_asks_for(alpha, asked)
 
 
+def test_lowering_somebodys_powers_reaches_their_running_turn(team, discord):
+    person = discord.add_person("ivan")
+    team.configure(defaults={"allow": {"users": [person]}})
+    alpha = team.add("alpha").start()
+    alpha.model.will(use("Bash", command="touch began; sleep 50"), WRITE)
+    asked = alpha.hear("wait, and then write", by=person)
+    until((alpha.dirs.workspace / "began").exists)
+    team.configure(people={person: {"powers": "report"}})
+    alpha.reload()
+    assert_asks_for(alpha, asked)
+
+
+def test_a_denied_call_of_a_subagent_does_not_pass_its_asker_to_the_same_call_of_a_later_turn(
+    team, discord, ivan
+):
+    alpha = team.add("alpha").start()
+    other, goes_on = discord.add_channel("other"), Gate()
+    posts = use("reply", text="Elsewhere.", chat_id=other)
+
+    def model(request):
+        if "<channel source" not in request.text:
+            return [goes_on, DONE] if request.results else posts
+        if not request.envelopes:
+            return DONE
+        if "the owner asks" in request.new_text:
+            return posts
+        return use("Agent", description="post", prompt="Post it.", run_in_background=True)
+
+    alpha.model.default = model
+    alpha.hear("have it posted", by=ivan)
+    answer(discord, open_card(alpha), "Deny")
+    alpha.hear("the owner asks")
+    discord.wait_for("Elsewhere.", other)
+    goes_on.open()
+
+
 def test_a_schedule_has_the_askers_powers(team, discord, ivan):
     alpha = team.add("alpha").start()
     load = use("ToolSearch", query="select:mcp__counsel__schedule_create")

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from counsel.core import markup
+from counsel.core.askers import Asker
 from counsel.core.components import NOBODY
 from counsel.core.errors import CounselError
 from counsel.core.limits import CHUNK_UNITS, IMAGE_BYTES
@@ -42,9 +43,10 @@ class Orders:
             session = runtime.sessions.for_chat(chat_id)
         wish = Wish(prompt, chat_id, session.key, count, size, vary)
         if runtime.config.agent.images.provider == "midjourney":
-            outcome = f"Request {self._ask_a_person(wish)} is posted as a line for a person to send."
+            request_id = self._ask_a_person(wish, caller.asker)
+            outcome = f"Request {request_id} is posted as a line for a person to send."
         else:
-            request_id = await self._studio.begin(wish, caller.audience)
+            request_id = await self._studio.begin(wish, caller.audience, caller.asker)
             outcome = f"Request {request_id} is under way, and will be posted in {chat_id}."
         left = self._requests.left_today()
         return f"{outcome} The result will wake you, so do not wait for it. {left} more can be made today."
@@ -55,7 +57,7 @@ class Orders:
         action = f"post an image of this, and the prompt, in {runtime.sharing.name_of(chat_id)}"
         runtime.sharing.require(caller, runtime.audiences.of(chat_id), action, prompt, files)
 
-    def _ask_a_person(self, wish: Wish) -> int:
+    def _ask_a_person(self, wish: Wish, asker: Asker) -> int:
         runtime, line = self._runtime, command_line(wish.prompt, wish.size)
         channels = runtime.config.agent.images.watch.channels
         if wish.source or wish.count > 1:
@@ -67,7 +69,7 @@ class Orders:
             raise CounselError(f"The line must fit in one message of {CHUNK_UNITS} characters. Shorten it.")
         place = "here" if wish.chat_id in channels else f"in {markup.chat(channels[0])}"
         with runtime.db.transaction():
-            request_id = self._requests.add(wish, "waiting")
+            request_id = self._requests.add(wish, "waiting", asker)
             runtime.delivery.notice(wish.chat_id, f"Send this to Midjourney {place}, and I will pick it up:")
             # A message of its own, since a phone copies only whole messages.
             runtime.delivery.post(Post(wish.chat_id, line, pings=NOBODY))

@@ -28,7 +28,7 @@ class Requests:
         self._runtime = runtime
         self._db = runtime.db
 
-    def add(self, wish: Wish, state: State) -> int:
+    def add(self, wish: Wish, state: State, asker: Asker) -> int:
         limit, left = self._runtime.config.agent.images.daily_limit, self.left_today()
         if wish.count > left:
             raise CounselError(
@@ -37,8 +37,9 @@ class Requests:
             )
         oldest = clock.now() - self._runtime.config.agent.images.keep
         self._db.execute("DELETE FROM image_requests WHERE created_at < ? AND state != 'running'", oldest)
-        sql = "INSERT INTO image_requests (state, wish, counted, created_at) VALUES (?, ?, ?, ?) RETURNING id"
-        return int(self._db.value(sql, state, json.dumps(asdict(wish)), wish.count, clock.now()))
+        sql = "INSERT INTO image_requests (state, wish, counted, created_at, asker) VALUES (?, ?, ?, ?, ?)"
+        row = state, json.dumps(asdict(wish)), wish.count, clock.now(), asker.dump()
+        return int(self._db.value(f"{sql} RETURNING id", *row))
 
     def left_today(self) -> int:
         config = self._runtime.config
@@ -50,9 +51,8 @@ class Requests:
         stored = self._db.value("SELECT wish FROM image_requests WHERE id = ?", request_id)
         return Wish(**json.loads(stored)) if stored else None
 
-    def asker(self, request_id: int | str, wish: Wish) -> Asker:
-        asked_at = self._db.value("SELECT created_at FROM image_requests WHERE id = ?", request_id)
-        return self._runtime.turn_log.asker_at(wish.chat_id, asked_at)
+    def asker(self, request_id: int | str) -> Asker:
+        return Asker.parse(self._db.value("SELECT asker FROM image_requests WHERE id = ?", request_id))
 
     def in_state(self, state: State) -> dict[int, Wish]:
         """By id, oldest first."""

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from counsel.chat.interaction import Interaction
 from counsel.core import clock
+from counsel.core.askers import Asker
 from counsel.core.audiences import Audience
 from counsel.core.components import NOBODY, Button, rows
 from counsel.core.envelope import shorten
@@ -35,7 +36,7 @@ class Studio:
         runtime.plugs.timers.remove(POSTED_TIMER)  # the one that stood in while images were off
         runtime.timers.on(POSTED_TIMER, self._show_to_agent)
 
-    async def begin(self, wish: Wish, asked_in: Audience) -> int:
+    async def begin(self, wish: Wish, asked_in: Audience, asker: Asker) -> int:
         config, source = self._runtime.config.for_audience(asked_in), None
         if len(self._requests.in_state("running")) >= _MOST_AT_ONCE:
             raise CounselError(f"{_MOST_AT_ONCE} requests are under way. Ask again when one has arrived.")
@@ -43,7 +44,7 @@ class Studio:
             source = Picture.of(await read_granted(config, wish.source, IMAGE_BYTES), wish.source)
             if source.kind == "gif":
                 raise CounselError(f"The image API takes no GIF. Convert {wish.source} to PNG first.")
-        request_id = self._requests.add(wish, "running")
+        request_id = self._requests.add(wish, "running", asker)
         self._runtime.jobs.background(self._make(request_id, wish, source))
         return request_id
 
@@ -120,9 +121,7 @@ class Studio:
         posted = "is posted in this chat" if message_id else "could not be posted"
         news = f"The result of image request {request_id} {posted}. Its prompt: {_caption(wish)}"
         where = {"chat_id": wish.chat_id, "message_id": message_id, "conversation": wish.conversation}
-        self._gallery.review(
-            f"{_KEY}{request_id}", news, shown, self._requests.asker(request_id, wish), **where
-        )
+        self._gallery.review(f"{_KEY}{request_id}", news, shown, self._requests.asker(request_id), **where)
 
     async def _clicked(self, click: Interaction) -> None:
         settings = self._runtime.config.agent.images
@@ -136,7 +135,7 @@ class Studio:
             wish = replace(wish, source=paths[int(index)], count=1)
         if wish in self._requests.in_state("running").values():
             raise CounselError("That is being made already.")
-        await self.begin(wish, click.audience)
+        await self.begin(wish, click.audience, await self._runtime.people.asker_of(click))
         await click.reply(f"On its way. {self._requests.left_today()} more can be made today.")
 
 

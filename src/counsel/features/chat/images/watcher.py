@@ -124,7 +124,7 @@ class Watcher:
             f"The result of image request {request_id} is at {link}. Its prompt: {shorten(wish.prompt, 300)}"
         )
         where = {"chat_id": wish.chat_id, "message_id": message.id, "conversation": wish.conversation}
-        self._gallery.review(key, news, files, self._requests.asker(request_id, wish), **where)
+        self._gallery.review(key, news, files, self._requests.asker(request_id), **where)
 
 
 def _details(message: Message, job: Job | None) -> Json:

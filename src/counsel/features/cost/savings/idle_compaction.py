@@ -48,7 +48,7 @@ class IdleCompaction:
             chat_id=session.chat_id,
             text="/compact",
             source=Source.IDLE_COMPACT,
-            asker=runtime.turn_log.asker_at(session.chat_id, clock.now()),
+            asker=runtime.turn_log.last_asker_in(session.chat_id),
             conversation=key,
             is_command=True,
             is_quiet=True,

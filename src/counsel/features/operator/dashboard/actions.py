@@ -116,7 +116,7 @@ class Actions:
         host, _, port = id.rpartition(":")
         if not (port.isdecimal() and len(port) <= 5):
             raise CounselError("That names no host and port. Load the page again.")
-        await call(self._runtime, "network_answer", host=host, port=int(port), answer=choice, by=by.name)
+        await call(self._runtime, "network_answer", host=host, port=int(port), answer=choice, **by.signature)
         return f"{'Denied' if choice == 'deny' else 'Allowed'} {id} for {self._name}."
 
     async def write(self, by: Viewer, text: str) -> str:
@@ -228,7 +228,7 @@ class Actions:
     async def answer_skill(self, by: Viewer, id: str, choice: str) -> str:
         pending = (await call(self._runtime, "skills"))["pending"]
         name = next((proposal["name"] for proposal in pending if proposal["id"] == id), "")
-        outcome = await call(self._runtime, "skills_answer", proposal_id=id, answer=choice, by=by.name)
+        outcome = await call(self._runtime, "skills_answer", proposal_id=id, answer=choice, **by.signature)
         return f"{self._name}, the skill {name}: {outcome}"
 
 

@@ -126,6 +126,7 @@ class Desk:
             self.requests.save(request)
             runtime.timers.set(_EXPIRY, request.id, now + EXPIRES_AFTER)
             self._post_cards(request, pinged)
+        self.publish()
         log("approval", f"Asking about {call.tool}", chat_id=request.shown_in, tool=call.tool)
         return request
 

@@ -5,6 +5,7 @@ from typing import Literal, get_args
 
 from counsel.control.records import HostRecord
 from counsel.core import clock
+from counsel.core.askers import Asker
 from counsel.core.hosts import Destination
 from counsel.proxy.policy import Reason
 from counsel.store.database import Database
@@ -50,11 +51,11 @@ class Hosts:
         rows = self._db.all(f"SELECT {columns} FROM network_hosts ORDER BY last_at DESC")
         return [HostRecord(**row) for row in rows]  # type: ignore[typeddict-item]
 
-    def asked(self, row_id: int, reason: Reason, chat_id: str, card: int) -> None:
+    def asked(self, row_id: int, reason: Reason, chat_id: str, card: int, asker: Asker) -> None:
         self._db.execute(
             "UPDATE network_hosts SET answer = 'asked', answer_reason = ?, answer_at = ?,"
-            " chat_id = ?, card = ? WHERE id = ?",
-            *(reason, clock.now(), chat_id, card, row_id),
+            " chat_id = ?, card = ?, asker = ? WHERE id = ?",
+            *(reason, clock.now(), chat_id, card, asker.dump(), row_id),
         )
 
     def asked_since(self, time: float) -> int:
@@ -63,8 +64,8 @@ class Hosts:
 
     def answered(self, row_id: int, answer: Answer, reason: str) -> None:
         self._db.execute(
-            "UPDATE network_hosts SET answer = nullif(?, 'forget'), answer_reason = ?, answer_at = ?"
-            " WHERE id = ?",
+            "UPDATE network_hosts SET answer = nullif(?, 'forget'), answer_reason = ?, answer_at = ?,"
+            " asker = NULL WHERE id = ?",
             *(answer, reason, clock.now(), row_id),
         )
 

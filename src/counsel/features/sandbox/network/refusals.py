@@ -9,6 +9,7 @@ import sqlite3
 from counsel.chat.interaction import Interaction
 from counsel.claude.hooks import added_context
 from counsel.core import clock, markup
+from counsel.core.askers import OPERATOR, UNKNOWN, Asker, Powers
 from counsel.core.audiences import HIDDEN
 from counsel.core.components import Button, rows
 from counsel.core.errors import CounselError
@@ -71,13 +72,11 @@ class Refusals:
         row = self._hosts.by_id(row_id)
         if row is None or row["answer"] != "asked" or answer not in ANSWERS:
             raise CounselError("That has been answered. See `counselctl network` on the server.")
-        action = "allowed a host" if answer in ("once", "always") else "denied a host"
-        detail, chat_id = f"{_destination(row)}: {answer}", row["chat_id"] or click.chat_id
-        self._runtime.signals.emit(Acted(click.user_id, click.user_name, action, detail, chat_id))
+        self._record_answer(row, answer, click.user_id, click.user_name)
         await click.update(self._settle(row, answer, markup.person(click.user_id)))
 
     def answer(
-        self, host: str, answer: Answer, port: int | None = None, by: str = "The operator"
+        self, host: str, answer: Answer, port: int | None = None, by: str = "The operator", by_id: str = ""
     ) -> list[str]:
         """For the control socket. `host` may end in its port. Returns the destinations that were answered."""
         if answer not in ANSWERS:
@@ -91,10 +90,16 @@ class Refusals:
         if not found:
             raise CounselError(f"No refusal of {host} can be answered. Put it under `network.allow` instead.")
         for row in found:
+            self._record_answer(row, answer, by_id or OPERATOR.id, by)
             text = self._settle(row, answer, by)
             if row["answer"] == "asked":
                 self._runtime.jobs.background(self._edit(row["card"], text, keep_buttons=False))
         return [str(_destination(row)) for row in found]
+
+    def _record_answer(self, row: sqlite3.Row, answer: Answer, by_id: str, by: str) -> None:
+        action = "allowed a host" if answer in ("once", "always") else "denied a host"
+        detail = f"{_destination(row)}: {answer}"
+        self._runtime.signals.emit(Acted(by_id, by, action, detail, row["chat_id"] or ""))
 
     def _ask(self, session: Session, row: sqlite3.Row, reason: Reason) -> str:
         """Post a card, or count a repeat on it. Returns what the model should know of that."""
@@ -111,15 +116,18 @@ class Refusals:
             return "If you need it, ask an owner to add it to `network.allow`."
         conversation = runtime.conversations.get(session.key)
         chat_id = conversation.chat_at_work if conversation and conversation.is_busy else ""
+        # A connection does not say which of the session's commands made it.
+        askers = conversation.askers if conversation else []
+        asker = min(askers, key=lambda found: found.powers is Powers.FULL, default=UNKNOWN)
         if session.audience.is_private:
-            runtime.jobs.background(self._ask_in_private(session.chat_id, row["id"], reason))
+            runtime.jobs.background(self._ask_in_private(session.chat_id, row["id"], reason, asker))
             return (
                 "An owner is asked if one can see this chat. Otherwise, ask one to add it to `network.allow`."
             )
-        self._post_card(runtime.config.agent.home_channel, row, reason, chat_id)
+        self._post_card(runtime.config.agent.home_channel, row, reason, chat_id, asker)
         return waits
 
-    async def _ask_in_private(self, chat_id: str, row_id: int, reason: Reason) -> None:
+    async def _ask_in_private(self, chat_id: str, row_id: int, reason: Reason, asker: Asker) -> None:
         runtime = self._runtime
         is_seen = any(
             [await runtime.audiences.can_see(owner, chat_id) for owner in runtime.config.team.owners]
@@ -130,9 +138,11 @@ class Refusals:
             and row
             and (row["answer"] != "asked" or row["answer_at"] < clock.now() - _ASK_AGAIN_AFTER)
         ):
-            self._post_card(chat_id, row, reason, chat_id)
+            self._post_card(chat_id, row, reason, chat_id, asker)
 
-    def _post_card(self, place: str, row: sqlite3.Row, reason: Reason, working_chat: str) -> None:
+    def _post_card(
+        self, place: str, row: sqlite3.Row, reason: Reason, working_chat: str, asker: Asker
+    ) -> None:
         runtime = self._runtime
         buttons = rows(
             Button("Allow once", f"{PREFIX}:once:{row['id']}", "success"),
@@ -142,7 +152,7 @@ class Refusals:
         with runtime.db.transaction():
             text = f"{runtime.config.team.owner_mentions} {_question(row, reason)}"
             card = runtime.delivery.notice(place, text, components=buttons)
-            self._hosts.asked(row["id"], reason, working_chat, card)
+            self._hosts.asked(row["id"], reason, working_chat, card, asker)
 
     def _settle(self, row: sqlite3.Row, answer: Answer, by: str) -> str:
         """Returns the card's last text."""
@@ -158,10 +168,7 @@ class Refusals:
             )
             if is_awaited and answer in ("once", "always"):
                 text = f"An owner has allowed connections to {destination}. Continue any work that needed it."
-                key, asker = (
-                    f"{PREFIX}:{row['card']}",
-                    runtime.turn_log.asker_at(row["chat_id"], row["last_at"]),
-                )
+                key, asker = f"{PREFIX}:{row['card']}", Asker.parse(row["asker"])
                 wake = Wake(key, row["chat_id"], text, Source.APPROVAL, addressed=True, asker=asker)
                 runtime.submit(wake, "an owner allowed a host")
         return f"{NOTICE_MARK}{_question(row, reason)}\n{by} {_OUTCOMES[answer]}."

@@ -11,6 +11,7 @@ from pydantic import Field
 from counsel.chat.interaction import Interaction
 from counsel.control.records import SkillProposal, Skills
 from counsel.core import clock
+from counsel.core.askers import OPERATOR
 from counsel.core.audiences import TEAM
 from counsel.core.components import Button, Pings, rows
 from counsel.core.errors import CounselError, Refused
@@ -98,11 +99,17 @@ class Proposals:
         ]
         return {"installed": list(filter(None, map(self._library.describe, mine))), "pending": pending}
 
-    def answer(self, proposal_id: str, answer: str, by: str = "an operator") -> str:
+    def answer(self, proposal_id: str, answer: str, by: str = "an operator", by_id: str = "") -> str:
         """`answer` is approve or reject. Returns the outcome, in words."""
         if answer not in ("approve", "reject"):
             raise CounselError("Answer a proposal with approve or reject.")
         proposal = self._open_with(proposal_id)
+        outcome = self._carry_out(proposal, answer, by)
+        action = "approved a skill" if answer == "approve" else "rejected a skill"
+        self._runtime.signals.emit(Acted(by_id or OPERATOR.id, by, action, proposal.skill.name))
+        return outcome
+
+    def _carry_out(self, proposal: Proposal, answer: str, by: str) -> str:
         if answer == "reject":
             return self._close(proposal, f"⛔ Rejected by {by}.")
         origin = f"proposed by {self._runtime.config.name}: {proposal.why}"
@@ -126,10 +133,7 @@ class Proposals:
                 f"{self._runtime.config.team.platform_name} did not take its text, "
                 f"so read it first with: counselctl skills show {proposal_id}"
             )
-        skill = self._open_with(proposal_id).skill
-        outcome = self.answer(proposal_id, answer, click.user_name)
-        action = "approved a skill" if answer == "approve" else "rejected a skill"
-        self._runtime.signals.emit(Acted(click.user_id, click.user_name, action, skill.name, click.chat_id))
+        outcome = self.answer(proposal_id, answer, click.user_name, click.user_id)
         with suppress(CounselError):  # the timer marks the card in any case
             await click.update(self._marked(proposal_id, outcome))
 

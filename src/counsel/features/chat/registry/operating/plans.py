@@ -11,6 +11,7 @@ import sqlite3
 
 from counsel.chat.interaction import Interaction
 from counsel.core import clock
+from counsel.core.askers import Asker
 from counsel.core.components import Button, Pings, rows
 from counsel.core.durations import format_duration
 from counsel.core.envelope import shorten
@@ -44,12 +45,11 @@ class Plans:
         token, description = secrets.token_hex(8), "\n".join(proposal.lines)
         with self._db.transaction():
             self._db.execute(
-                "INSERT INTO registry_plans VALUES (?, ?, ?, ?, ?, ?, 'open', NULL, ?, ?, ?)",
+                "INSERT INTO registry_plans VALUES (?, ?, ?, ?, ?, ?, 'open', NULL, ?, ?, ?, ?)",
                 *(token, kind, json.dumps(params), why, description, fingerprint),
-                *(
-                    clock.now() + limits.PLAN_SECONDS,
-                    *((None, None) if caller.is_operator else (caller.chat_id, caller.session.key)),
-                ),
+                clock.now() + limits.PLAN_SECONDS,
+                *((None, None) if caller.is_operator else (caller.chat_id, caller.session.key)),
+                caller.asker.dump(),
             )
             self._parts.audit.add(who, f"plan {token}: {description}", why, "waits for an owner")
             self._show(token, description, why, proposal.attachment, caller)
@@ -183,7 +183,7 @@ class Plans:
             plan["chat_id"],
             f"An owner has {verdict} your plan {plan['token']} ({plan['kind']}). {then}",
             addressed=True,
-            asker=self._runtime.turn_log.asker_at(plan["chat_id"], plan["expires_at"] - limits.PLAN_SECONDS),
+            asker=Asker.parse(plan["asker"]),
             conversation=plan["conversation"],
             meta={"source": "registry"},
         )

@@ -1,0 +1,1 @@
+ALTER TABLE image_requests ADD COLUMN asker TEXT;

@@ -1,0 +1,1 @@
+ALTER TABLE registry_plans ADD COLUMN asker TEXT;

@@ -1,0 +1,2 @@
+-- Whose work waits for the answer.
+ALTER TABLE network_hosts ADD COLUMN asker TEXT;
