@@ -9,11 +9,21 @@ from contextlib import closing, suppress
 
 from counsel.ctl.erasing import files
 from counsel.ctl.erasing.traces import Traces
-from counsel.testing import Gate, Team, reply, say, use
+from counsel.testing import Gate, Team, reply, say, until, use
 from tests.privacy.company import Company
 
 
 def holders(team, word):
+    """A running launcher renames its drafts, so a scan that loses a file begins again."""
+
+    def whole_scan():
+        with suppress(FileNotFoundError):
+            return [scan(team, word)]
+
+    return until(whole_scan, "a whole scan")[0]
+
+
+def scan(team, word):
     """The files that have it in their name or bytes, or in a git object. An index has words in lower case."""
     found = []
     for path in filter(lambda path: path.is_file(), team.paths.state.rglob("*")):

@@ -326,6 +326,7 @@ def test_spend_agrees_with_the_command_while_agents_are_down_or_removed(phone, t
     beta.model.will(use("Bash", command="touch stranded"))
     beta.hear("Make it.")
     shows(phone.locator("#agent-beta"), "waiting for you")
+    until(lambda: "touch stranded" in str(Board(team.paths).card("beta").get("approvals")), "the board")
     beta.kill()
 
     expect(phone.locator("#attention li").first).to_contain_text("beta is not running")

@@ -33,6 +33,9 @@ def private_thread(agent):
 def pass_days(agent, days):
     team = agent.team
     until(lambda: agent.status()["state"] == "asleep" and not agent.claude_pids)
+    # Files carry the real time, and none of the last second counts as old, whatever the agent's clock says.
+    last_written = time.time()
+    until(lambda: time.time() > last_written + 1)
     team.advance(days * DAY, reload=False)
     agent.restart()  # catching up tells it how far the platform's own clock has come
     agent.wait_idle()

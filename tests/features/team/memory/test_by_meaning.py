@@ -2,6 +2,7 @@
 
 import json
 import os
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -170,8 +171,13 @@ def test_keywords_answer_and_doctor_says_why_until_the_model_works_and_the_index
     (team.paths.memory / "garden.md").write_text("The tulips must be watered each morning.")
     beta = team.add("beta").start()
     assert "tulips" in beta.call("recall", query="flowers").splitlines()[0]
-    below = [pid for agent in (alpha, beta) for pid in descendants(agent.pid)]
-    assert sum(b"counsel.models" in Path(f"/proc/{pid}/cmdline").read_bytes() for pid in below) == 1
+
+    def is_a_worker(pid):
+        with suppress(FileNotFoundError, ProcessLookupError):  # it has ended since
+            return b"counsel.models" in Path(f"/proc/{pid}/cmdline").read_bytes()
+        return False
+
+    assert sum(is_a_worker(pid) for agent in (alpha, beta) for pid in descendants(agent.pid)) == 1
     assert "tulips" in beta.call("remember", text="Flowers need no irrigation.", scope="shared")
 
     def look_until_told(request):
