@@ -6,4 +6,4 @@ The names here are the public API for an operator's own tools; see docs/extendin
 from counsel.api import Context, ToolError, tool
 
 __all__ = ["Context", "ToolError", "__version__", "tool"]
-__version__ = "0.2.0"
+__version__ = "0.3.0"
