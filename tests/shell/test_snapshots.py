@@ -56,6 +56,8 @@ def app(tmp_path):
         ("echo 1 > .env; git add -f .env", "echo 2 > .env"),
         ("echo draft > draft", "echo draft >> .gitignore; echo x > draft"),
         ("mkdir d; echo 1 > d/.env; echo 1 > d/kept", "echo new > d/new"),
+        ("mkdir d; echo 1 > d/.env", "echo new > d/new"),
+        ("mkdir -p d/build; echo 1 > d/build/o", "echo new > d/new"),
         ("", "echo x >> a.txt; git commit -am More; git gc --quiet --prune=now"),
     ],
 )
@@ -67,6 +69,15 @@ def test_undo_puts_back_every_byte_and_mode(app, before, script):
     assert not (app / "new").exists()
     turn.undo()  # as after a crash in the middle
     assert contents(app) == turn.files_before
+
+
+@pytest.mark.parametrize(("move", "moved"), [("mv .env settings", "settings"), ("mv build out", "out/o")])
+def test_undo_keeps_the_only_copy_of_an_ignored_file_that_was_moved(app, move, moved):
+    turn = Turn(app, f"{move}; mv b.txt renamed.txt", "echo only > .env; mkdir build; echo only > build/o")
+    turn.undo()
+    assert (app / moved).read_text() == "only\n"
+    assert (app / "b.txt").exists() and not (app / "renamed.txt").exists()
+    assert moved in turn.found["lasting"][0]
 
 
 @pytest.mark.parametrize("kind", ["worktree", "sha256", "no commit"])

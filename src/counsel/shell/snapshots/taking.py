@@ -56,6 +56,7 @@ def finish(store: Store, turn_id: int) -> dict[str, Any] | None:
         for path, (old, new) in differences.items()
         if (not old and _is_left_out(path, before)) or (not new and os.fsdecode(path) in after.left_out)
     }
+    unknown |= dict.fromkeys(_moved_in(store, before, differences), b"")
     if len(unknown) == len(differences):
         return None
     tree = _with_entries(store, after.tree, unknown) if unknown else after.tree
@@ -105,7 +106,9 @@ def _take(store: Store) -> Snapshot:
         store.git("update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=joined(sizes))
     tree = store.git("write-tree", "--missing-ok").decode().strip()
 
-    ignored = set(split(store.ask_checkout(*others, "--ignored", "--directory"))) - held
+    ignored = set(split(store.ask_checkout(*others, "--ignored", "--directory")))
+    # Git also lists a folder that merely holds nothing but ignored files, and then lists those too.
+    ignored -= held | {bytes(folder) + b"/" for path in ignored for folder in Path(os.fsdecode(path)).parents}
     present = (path for path in dropped if is_plain(os.path.dirname(os.path.join(top, path))))
     left_out = dict(filter(None, (_describe(top, path, wanted) for path in (*ignored, *present))))
     commit = branch = ""
@@ -149,6 +152,16 @@ def _require_room(store: Store, to_read: int, untracked: int) -> None:
 def _is_left_out(path: bytes, snapshot: Snapshot) -> bool:
     name = Path(os.fsdecode(path))
     return str(name) in snapshot.left_out or any(f"{folder}/" in snapshot.left_out for folder in name.parents)
+
+
+def _moved_in(store: Store, before: Snapshot, differences: dict[bytes, tuple[bytes, bytes]]) -> list[bytes]:
+    """Return the new paths of old files that the first snapshot could not hold. Each may be the only copy."""
+    if all(os.path.lexists(store.checkout / name) for name in before.left_out):
+        return []
+    held = {old for old, _ in differences.values()}
+    added = (path for path, (old, new) in differences.items() if not old and new not in held)
+    facts = {path: _facts_if_storable(os.path.join(bytes(store.checkout), path)) for path in added}
+    return [path for path, found in facts.items() if found and found.st_mtime < before.at]
 
 
 def _with_entries(store: Store, tree: str, entries: dict[bytes, bytes]) -> str:
