@@ -30,6 +30,12 @@ def each_round(*commands):
     return line
 
 
+def test_a_check_that_exits_0_is_met_although_it_leaves_a_process_running(alpha):
+    alpha.call("goal_set", key="up", prompt="Try", check="sleep 600 & echo up")
+    assert reaches(alpha, "up", "met")["rounds"] == []
+    assert alpha.model.count == 0
+
+
 def test_rounds_follow_until_the_check_passes_also_across_a_kill(at_noon, team, discord, alpha):
     gate = Gate(say("never"))
     alpha.model.will(use("Bash", command="echo 1 > n"), say("I wrote 1."), gate)

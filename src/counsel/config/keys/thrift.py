@@ -39,3 +39,5 @@ class ThriftKeys(Section):
     """Parts of Claude Code to switch back on: `Workflow`, `ListAgents`, `ReportFindings`, `BundledSkills`."""
     schedule_if_timeout: Annotated[Duration, between(1, 600)] = 60
     """How long a schedule's `if` command may run before it counts as broken. At most 10 minutes."""
+    goal_check_timeout: Annotated[Duration, between(1, 3600)] = 900
+    """How long a goal's check may run before it counts as failed. At most an hour."""

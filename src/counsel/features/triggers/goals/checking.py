@@ -13,7 +13,11 @@ from counsel.runtime.runtime import Runtime
 LONGEST_OUTPUT = 8000
 
 # A test run names its failures last. More is read than is shown, so that no secret is cut before masking.
-_ITS_END = f'set -o pipefail; /bin/bash -c "$1" 2>&1 | tail -c {4 * LONGEST_OUTPUT}'
+# The output goes to a file, since a pipe stays open for as long as anything that the check has started.
+_ITS_END = (
+    'out=$(mktemp) || exit; exec 3>"$out" 4<"$out"; rm "$out"; /bin/bash -c "$1" >&3 2>&1 3>&- 4<&-; '
+    f"code=$?; tail -c {4 * LONGEST_OUTPUT} <&4; exit $code"
+)
 # Reading a repository or running its tests writes in these folders.
 _CHURN = (".git", "__pycache__", ".*_cache", ".cache")
 _FINGERPRINT = (
@@ -41,13 +45,13 @@ def is_same_output(first: str, second: str) -> bool:
 
 async def run_check(runtime: Runtime, session: Session, command: str) -> Result:
     """A check that hangs has failed, as a test does. Raises CounselError if it cannot be started."""
-    limit = runtime.config.agent.schedule_if_timeout
+    limit = runtime.config.agent.goal_check_timeout
     try:
         async with asyncio.timeout(limit):
             argv = ["/bin/bash", "-c", _ITS_END, "check", command]
             finished = await run_command(runtime, session, argv, 4 * LONGEST_OUTPUT)
     except TimeoutError:
-        return Result(False, f"[It was stopped after {format_duration(limit)} (`schedule_if_timeout`).]")
+        return Result(False, f"[It was stopped after {format_duration(limit)} (`goal_check_timeout`).]")
     text = runtime.redactor.mask(finished.stdout.decode(errors="replace")).strip()
     cut = f"[Only the last {LONGEST_OUTPUT} characters are shown.]\n" * (len(text) > LONGEST_OUTPUT)
     return Result(finished.code == 0, f"{cut}{text[-LONGEST_OUTPUT:]}\n[Exit code {finished.code}]".strip())
