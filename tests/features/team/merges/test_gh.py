@@ -66,6 +66,7 @@ def test_a_comment_by_gh_is_signed_and_its_merge_waits_for_a_tap(team, discord):
         commands = (
             "comment 1 --body Ship",
             "review 1 --comment --body Fine",
+            "merge 1 --merge",
             "merge 1 --squash --subject Done",
         )
         said = does(alpha, use("Bash", command="; ".join(f"{gh} pr {each} -R org/app" for each in commands)))
@@ -73,7 +74,7 @@ def test_a_comment_by_gh_is_signed_and_its_merge_waits_for_a_tap(team, discord):
         assert [change["variables"]["input"]["body"] for change in server.changes] == [
             f"{text}\n\n<sub>alpha, a Counsel agent</sub>" for text in ("Ship", "Fine")
         ]
-        discord.click(discord.wait_for(HEAD), "Merge")
+        discord.click(discord.wait_for(f"{HEAD}`, by `squash`"), "Merge")
         alpha.model.wait_for("approved and done")
         assert server.changes[2:] == [{"sha": HEAD, "merge_method": "squash", "commit_title": "Done"}]
         server.shutdown()

@@ -70,7 +70,8 @@ class Holds:
     def hold(self, session: Session, change: Change) -> None:
         """Post a card, unless this very change has one."""
         runtime, waiting = self._runtime, self._open()
-        if any(held.change.identity == change.identity for held in waiting):
+        same = (held for held in waiting if held.change.identity == change.identity)
+        if any(held.state == "agreed" or held.change.method == change.method for held in same):
             return
         if len(waiting) >= _MOST_OPEN:
             raise CounselError(f"{_MOST_OPEN} merges and pushes wait for a tap. Have them answered first.")
@@ -88,7 +89,7 @@ class Holds:
                 if (held.change.url, held.change.number) == (change.url, change.number) and (
                     held.state == "asked" and held.conversation == session.key
                 ):
-                    self._end(held, "A newer commit has taken its place.")
+                    self._end(held, "A newer request has taken its place.")
             card = runtime.delivery.notice(
                 place, f"{mentions} {question}", components=cards.buttons(change, hold_id), pings=pings
             )
