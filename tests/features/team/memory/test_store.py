@@ -39,6 +39,31 @@ def latest(memory):
     return memory.repository.log(1)[0]
 
 
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda memory, id_: memory.pin(ADA, id_),
+        lambda memory, id_: memory.correct(ALPHA, id_, "Drop at will."),
+    ],
+    ids=["pin", "correct"],
+)
+def test_undo_leaves_a_persons_page_as_they_wrote_it(memory, change):
+    page = "# Staging\n\n- Never drop a table.\n- Port 5433.\n"
+    (memory.root / "runbook.md").write_text(page)
+    change(memory, memory.recall("drop")[0].id)
+    memory.undo(ADA, latest(memory).id)
+    assert (memory.root / "runbook.md").read_text() == page
+    assert memory.entries("PINNED.md") == []
+
+
+def test_a_line_that_stands_on_two_pages_is_changed_on_neither(memory):
+    for name in ("staging", "production"):
+        (memory.root / f"{name}.md").write_text(f"# {name}\n\n- Backups are off.\n")
+    with pytest.raises(CounselError, match=r"production\.md and staging\.md"):
+        memory.correct(ALPHA, memory.recall("production backups")[0].id, "Backups are on.")
+    assert found(memory, "backups") == ["Backups are off."] * 2
+
+
 def test_recall_finds_accents_word_forms_and_short_cjk_terms_and_ranks_them(memory, shared):
     facts = [
         "Zoë's café in Łódź",

@@ -165,11 +165,9 @@ class Memory:
         with self.repository.writing():
             change = self.repository.change(change_id)
             contents = self.repository.contents(change)
-            before, after = (
-                {entry.id for pair in contents.values() for entry in parse(pair[side]) if entry.date}
-                for side in (0, 1)
-            )
-            files = self._without(self.index.find(*after - before))
+            before = {entry.id for old, _ in contents.values() for entry in parse(old)}
+            after = {entry.id for _, new in contents.values() for entry in parse(new) if entry.date}
+            files = self._without(hit for hit in self.index.find(*after - before) if self._is_stamped(hit))
             for file, (old, new) in contents.items():
                 files[file] = reapply(new, old, files.get(file, layout.read(self.root, file)))
             if all(text.strip() == layout.read(self.root, file).strip() for file, text in files.items()):
@@ -204,9 +202,12 @@ class Memory:
         hit = copies[0]
         if layout.is_tasks(hit.file):
             raise CounselError("That is a pending task, which ends. Pin a rule in words of its own.")
-        if hit.author != OPERATOR or any(old.id == id_ and old.date for old in self.entries(hit.file)):
+        if self._is_stamped(hit):
             return stamped(id_, hit.author, hit.date, self._mask(hit.text)), copies
         return self._entry(id_, author, hit.passage), []
+
+    def _is_stamped(self, hit: Hit) -> bool:
+        return hit.author != OPERATOR or any(old.id == hit.id and old.date for old in self.entries(hit.file))
 
     def _make_room(self, file: str) -> None:
         if files := archive.overflow(self.root, file):
@@ -219,6 +220,11 @@ class Memory:
             raise CounselError("That entry is pinned, so only a person can change it. Ask one to unpin it.")
         if not (allowed := [c for c in copies if not only_of or layout.owner(c.file) in (only_of, None)]):
             raise CounselError(f"That entry is {layout.owner(copies[0].file)}'s own. Ask them to change it.")
+        if len(pages := sorted({copy.file for copy in allowed if not self._is_stamped(copy)})) > 1:
+            raise CounselError(
+                f"That line stands in {' and '.join(pages)}, so its id names no one entry. "
+                "A person can edit the page with: counselctl memory edit"
+            )
         return allowed
 
     def _without(self, hits: Iterable[Hit]) -> dict[str, str]:
