@@ -7,12 +7,13 @@ import shutil
 import sys
 import tempfile
 import time
-from collections import Counter, defaultdict
+from collections import Counter, defaultdict, deque
 from dataclasses import dataclass
 from pathlib import Path
 
 from benchmarks import faults, power_cut
 from benchmarks.chaos_model import ANSWER, KINDS, LEDGER, SECRET, ForgetfulModel
+from counsel.core.limits import MESSAGES_PER_MINUTE
 from counsel.testing import Agent, Team, until
 
 _FAULTS = [*faults.ALL, power_cut.power_cut]
@@ -100,6 +101,8 @@ class Run:
         self._round_began = "0"  # a message id; only later cards are answered
         self._answers: dict[Agent, Counter[tuple[str, str]]] = defaultdict(Counter)  # by chat and number
         self._effects_asked = 0
+        self._overdue: set[tuple[str, str]] = set()  # no longer waited for, and lost unless they still come
+        self._from_ann: dict[Agent, deque[float]] = defaultdict(lambda: deque(maxlen=MESSAGES_PER_MINUTE - 5))
         self._last_read: dict[Agent, str] = {}
         self._chats: dict[Agent, list[str]] = {}
         self._commons = team.chat.add_channel("commons")
@@ -213,6 +216,8 @@ class Run:
         kind = self._dice.choice(KINDS[1:]) if self._dice.random() < _SHARE_OF_WORK else KINDS[0]
         if chat in self._writers and kind == "task":  # it would wait for a tap, which a kill may lose
             kind = KINDS[0]
+        if self._writers.get(chat) == self._ann:
+            self._keep_to_the_limit(self._from_ann[agent])
         self._effects_asked += kind == "effect"
         ending = f"secret-of-{chat}" if chat in self._writers else agent.mention * (chat == self._commons)
         text, is_channel = f"{kind} {number} {ending}", chat in (agent.channel, self._commons)
@@ -221,6 +226,12 @@ class Run:
         else:
             place.say(chat, text, by=self._writers.get(chat))
         self._expected[agent].append((chat, str(number)))
+
+    def _keep_to_the_limit(self, sent: deque[float]) -> None:
+        """Ann is no owner, so more messages a minute would rightly be refused."""
+        if len(sent) == sent.maxlen:
+            time.sleep(max(0.0, sent[0] + 61 - time.monotonic()))
+        sent.append(time.monotonic())
 
     def _say_in_a_thread(self, agent: Agent, channel: str, text: str) -> str:
         """Begin a thread or go on in the latest, and return the thread, which is where the answer belongs."""
@@ -255,15 +266,15 @@ class Run:
     def _await_replies(self, agent: Agent, expected: list[tuple[str, str]]) -> None:
         """Until they are all there, or none has come for a long time."""
 
-        def missing() -> int:
-            replies = self._replies(agent)
-            return sum(reply not in replies for reply in expected)
+        def missing() -> set[tuple[str, str]]:
+            return set(expected) - self._replies(agent).keys() - self._overdue
 
         try:
             while left := missing():
-                until(lambda left=left: missing() < left, timeout=self._patience)
+                until(lambda left=left: missing() != left, timeout=self._patience)
         except TimeoutError:
-            self._patience = 1.0  # the run has failed already
+            print(f"  overdue at {agent.name}: {sorted(missing())[:5]}", file=sys.stderr, flush=True)
+            self._overdue |= missing()
 
 
 def run(home: Path, seed: int, messages: int, fault_count: int, without: str | None, platform: str) -> Report:
