@@ -75,6 +75,7 @@ def test_a_turn_moves_through_its_phases(steps, phase):
         (["[SILENT]"], ""),
         (["No response requested."], ""),
         (["All is well.\nNO_REPLY"], "All is well."),
+        (["I pinged db1.\nNo response."], "I pinged db1.\nNo response."),
         (["There was no reply."], "There was no reply."),
     ],
 )

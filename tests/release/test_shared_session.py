@@ -1,6 +1,8 @@
 """Counsel 0.2.0 itself serves some chats from its one session, and today's launcher takes over."""
 
+import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -54,6 +56,29 @@ def test_a_session_that_served_only_the_team_goes_on_as_the_home_channels(team, 
     assert (
         "quince" in alpha.model.requests[-1].text and "counsel-earlier" not in alpha.model.requests[-1].text
     )
+
+
+def test_its_backup_restores_with_the_history_the_spend_and_an_open_request(
+    team, discord, as_released, old_python
+):
+    alpha, archive = (
+        team.add("alpha", permissions={"ask": ["Bash"]}, approval_wait="0s"),
+        team.home / "old.tar.gz",
+    )
+    with as_released(alpha):
+        alpha.model.will(use("Bash", command="touch made"), say("I have asked."))
+        alpha.hear("The word is quince.")
+        discord.wait_for("I have asked.")
+    command = [old_python, "-c", "from counsel.ctl.main import main; main()", "backup", archive]
+    subprocess.run(command, env=team.env, check=True)
+    shutil.rmtree(team.paths.state)
+    assert team.ctl("restore", str(archive), "--force").returncode == 0
+
+    assert json.loads(alpha.start().team.ctl("cost", "--json").stdout)["total_usd"] > 0
+    alpha.model.will(use("Bash", command="touch made"), say("Made."))
+    discord.click(discord.wait_for("touch made"), "Allow once")
+    discord.wait_for("Made.")
+    assert (alpha.dirs.workspace / "made").exists() and "quince" in alpha.model.requests[-1].text
 
 
 def test_the_outbox_and_the_inbox_that_it_left_waiting_are_delivered_once(team, discord, as_released):

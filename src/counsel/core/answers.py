@@ -8,9 +8,10 @@ import re
 from dataclasses import dataclass, replace
 from enum import Enum
 
+# Only markers, and Claude Code's own sentence. Plain words such as "No response." can be a check's result.
 _SILENCE = re.compile(
-    r"(?:^|\n)[\s*_`\[(<]*(?:no[_ -]?(?:reply|response)(?: requested| needed)?|heartbeat_ok|silent|silence)"
-    r"[\s*_`\])>.]*\Z|\s[*`]*(?-i:NO_REPLY|HEARTBEAT_OK)[*`]*\Z",
+    r"(?:^|\n)[\s*_`\[(<]*(?:no_reply|heartbeat_ok|\[silent\]|no response requested)[\s*_`\])>.]*\Z"
+    r"|\s[*`]*(?-i:NO_REPLY|HEARTBEAT_OK)[*`]*\Z",
     re.IGNORECASE,
 )
 _LONGEST_ASIDE = 300  # characters

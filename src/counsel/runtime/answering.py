@@ -122,12 +122,12 @@ class Answering:
     def _count_unanswered(self, turn: Turn, asked: list[Entry]) -> int:
         """Count people's new messages, minus the turn's posts.
 
-        A post in another chat, such as a task, also counts as an answer.
+        A post in another chat, such as a task, also counts as an answer, even while its thread is queued.
         """
         new = sum(entry.deliveries == 1 and entry.wake.source is Source.PERSON for entry in asked)
         chunks = self.outbox.of_turns([turn.id])
         elsewhere = {chunk.post_id for chunk in chunks if chunk.chat_id != turn.chat_id}
-        return new - turn.state(_Progress).posts - len(elsewhere)
+        return new - turn.state(_Progress).posts - len(elsewhere) - turn.queued_threads
 
     def _has_posted(self, turn: Turn, waiting: list[Entry]) -> bool:
         """Return whether one of the operator's tools, or an earlier try, has posted an answer."""

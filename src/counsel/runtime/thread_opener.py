@@ -57,6 +57,8 @@ class ThreadOpener:
             try:
                 return await self._finish(await self._create(opening, opening.channels), opening, turn)
             except Unavailable:
+                if turn:
+                    turn.queued_threads += 1
                 return None
             except Refused:
                 self.cancel(opening)

@@ -46,6 +46,7 @@ class Turn:
     earlier_tries: set[int] = field(default_factory=set)  # turns that had these entries
     open_tools: dict[str, OpenTool] = field(default_factory=dict)
     open_questions: int = 0  # calls that wait for a person right now
+    queued_threads: int = 0  # that will be opened once the platform is back
     cost_usd: float = 0.0
     started: float = field(default_factory=time.monotonic)
     last_heard: float = field(default_factory=time.monotonic)

@@ -40,7 +40,7 @@ class Images(Section):
     keep: Annotated[Duration, between(15 * DAY)] = 90 * DAY
     """How long saved images stay in `inbox/images`, and their buttons work. At least 15 days."""
     share: bool = True
-    """Also put each image in `images/` of the agent's shared folder, for teammates. Never one from a DM."""
+    """Also put each image in `images/` of the agent's shared folder, unless its chat is private."""
     watch: ImageWatch = ImageWatch()
 
     @property

@@ -16,7 +16,7 @@ from counsel.ctl.output import say
 def command(name: str, console: bool, sso: bool, status: bool, logout: bool) -> None:
     """Sign an agent in to Claude.
 
-    Runs Claude Code's own sign-in as that agent. Claude Code keeps the result in the agent's home.
+    Runs Claude Code's own sign-in as that agent. Claude Code keeps the result in the agent's `sign-in/`.
     An API key overrides a sign-in.
     """
     from counsel.agent.checks import checked_config

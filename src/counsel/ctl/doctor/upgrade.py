@@ -123,7 +123,7 @@ def _of_trust(config: Config) -> Iterator[tuple[str, str]]:
                 "Set `hold_merges: false` to keep that free, or else `hold_merges: true`.",
             )
     for name, webhook in agent.webhooks.items():
-        if webhook.powers == "full" and webhook.kind in ("github", "gitea", "forgejo"):
+        if webhook.powers == "full" and webhook.kind in ("github", "gitlab", "gitea", "forgejo"):
             yield (
                 f"{where('webhooks', name)}: an event that quotes a stranger now gets `powers: report`",
                 "To hear the maintainers of a public Gitea, put the repository under `follow`.",

@@ -22,7 +22,8 @@ class CallContext:
         self.chat_id = caller.chat_id
         self.user_id = latest.user_id if latest else None
         self.user = latest.meta.get("user") if latest else None
-        self.is_owner = self.user_id in config.team.owners
+        writers = {self.user_id, *(wake.user_id for wake in (turn.wakes if turn else ()) if wake.user_id)}
+        self.is_owner = all(writer in config.team.owners for writer in writers)
         self.is_operator = caller.is_operator
 
     def secret(self, name: str) -> str:
