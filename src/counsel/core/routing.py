@@ -88,9 +88,8 @@ def _address(message: Message, policy: Policy, *, from_person: bool) -> str | No
     at_home = policy.home_channel in (message.chat.id, message.chat.parent_id)
     # A typed answer to a teammate's request is for that teammate alone.
     answers_a_notice = message.quote.partition(": ")[2].startswith(NOTICE_MARK)
-    # On Slack, where a reply names no message, so is any answer to a teammate in a thread.
-    answers_in_a_thread = message.reply_to_author_id and not message.reply_to_id
-    is_for_its_author = answers_a_notice or answers_in_a_thread
+    # So is an answer that quotes nothing, as in a thread on Slack.
+    is_for_its_author = message.reply_to_author_id and (answers_a_notice or not message.quote)
     named = {*message.mentions, *([message.reply_to_author_id] if is_for_its_author else [])}
     for_other_agents = bool(named) and named <= policy.teammates
     return "in the home channel" if at_home and not for_other_agents else None
