@@ -52,6 +52,7 @@ def action(sender, policy=POLICY, **fields):
             OVERHEAR,
             OVERHEAR,
         ),
+        ({"chat": HOME, "reply_to_author_id": "mate"}, OVERHEAR, OVERHEAR),
         ({"chat": OTHER}, OVERHEAR, OVERHEAR),
         ({"chat": OTHER, "text": "@everyone"}, OVERHEAR, OVERHEAR),
         ({"chat": Chat("home", server_id="elsewhere"), "mentions": {"me": ""}}, DROP, DROP),

@@ -2,7 +2,7 @@
 
 import json
 
-from counsel.testing import Gate, reply, say, use
+from counsel.testing import Gate, reply, say, until, use
 
 
 def cut_off_after(agent, answer):
@@ -45,6 +45,19 @@ def test_a_new_message_gets_its_answer_even_in_the_words_of_an_earlier_one(alpha
     alpha.model.will(reply("Done."), say(""))
     alpha.start().wait_idle()
     assert (alpha.said(), alpha.notices()) == (["Done.", "Done."], [])
+
+
+def test_a_repeat_stays_withheld_when_the_new_messages_task_waits_for_its_thread(team, discord):
+    alpha, _ = team.add("alpha"), team.add("beta")
+    cut_off_after(alpha.start(), "Done.")
+    alpha.hear("Now have beta clear the cache.")
+    discord.fail("POST", "/channels/*/threads", 503, times=1000)
+    alpha.model.will(reply("Done."), use("delegate", to="beta", task="Clear the cache."), say(""))
+    requests = alpha.model.count
+    alpha.start()
+    until(lambda: alpha.model.count == requests + 3)
+    alpha.wait_idle()
+    assert alpha.said(alpha.channel) == ["Done."]
 
 
 def test_a_repeat_stays_withheld_when_the_new_message_was_dealt_with_in_another_chat(alpha, discord):

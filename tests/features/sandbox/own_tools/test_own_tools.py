@@ -118,6 +118,21 @@ def test_the_example_uses_a_secret_that_the_shell_cannot_read(team, discord, dep
     assert alpha.call("deploy_status", service="api") == "api runs 1.5.0"
 
 
+def test_an_owner_who_writes_last_lends_no_standing_to_another_persons_message(team, discord):
+    team.write("tools/deploy.py", (shipped("etc") / "tools/deploy.py").read_text())
+    guest = discord.add_person("guest")
+    alpha = team.add("alpha", tools="deploy", allow={"users": [guest]}).start()
+    alpha.control("pause", by="ann")
+    alpha.hear("deploy for me", by=guest)
+    alpha.hear("Good morning")
+    until(lambda: alpha.status()["queue"] == 2)
+    alpha.model.will(use("deploy", service="api", version="6.6.6"), say("Refused."))
+    alpha.control("unpause")
+    discord.wait_for("Refused.")
+    assert len(alpha.model.requests[0].envelopes) == 2
+    assert "Only an owner" in alpha.model.requests[-1].results[0]
+
+
 def test_types_make_the_schema_and_every_failure_is_a_tool_error(team):
     team.write("tools/kit.py", KIT)
     alpha = team.add("alpha", tools="kit")
