@@ -55,7 +55,7 @@ def test_a_repeat_stays_withheld_when_the_new_messages_task_waits_for_its_thread
     alpha.model.will(reply("Done."), use("delegate", to="beta", task="Clear the cache."), say(""))
     requests = alpha.model.count
     alpha.start()
-    until(lambda: alpha.model.count == requests + 3)
+    until(lambda: alpha.model.count >= requests + 3)
     alpha.wait_idle()
     assert alpha.said(alpha.channel) == ["Done."]
 

@@ -128,7 +128,7 @@ def test_a_deleted_note_is_neither_shown_nor_kept(discord, alpha, speech):
     speech.is_open.clear()
     late = discord.speak(alpha.channel, b"deleted meanwhile", 2)
     until(lambda: len(speech.heard) == 2)
-    until(lambda: "reading" in alpha.status()["doing"])
+    until(lambda: "being read" in alpha.status()["doing"])
     discord.delete(late)
     until(lambda: not alpha.status()["queue"])
     assert not alpha.status()["doing"]
