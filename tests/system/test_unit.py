@@ -118,7 +118,8 @@ def test_a_fault_that_only_the_operator_can_mend_is_not_restarted(site, alpha, d
     try:
         assert site.machine.try_run("systemctl restart counsel@alpha").returncode
         assert (alpha.show("SubState"), alpha.show("ExecMainStatus")) == ("failed", status)
-        assert shown in alpha.journal("--lines=8 --output=cat")
+        # The journal can fail to tell the unit of a process that has ended, so systemd's own line counts too.
+        assert shown in alpha.journal("--lines=8 --output=cat").lower()
     finally:
         site.run("cp -a kept/. /etc/counsel; systemctl restart counsel@alpha")
 
