@@ -123,5 +123,5 @@ def record_state(team, folder):
 if __name__ == "__main__":
     (target := Path(__file__).with_name(__version__).resolve()).mkdir()
     for record in (record_config, record_state):
-        with tempfile.TemporaryDirectory() as home, Team(Path(home)) as scratch:
+        with tempfile.TemporaryDirectory() as home, Team(Path(home), timezone="UTC") as scratch:
             record(scratch, target)

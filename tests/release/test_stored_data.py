@@ -45,6 +45,7 @@ def test_its_config_means_the_same(release, tmp_path):
 @each_release
 def test_a_launcher_on_its_database_and_memory_gives_the_same_answers(release, team):
     recorded = json.loads((release / "answers.json").read_text())
+    team.configure(timezone="UTC")  # as it was recorded
     team.advance(recorded["at"] - team.now)  # or its records would be pruned
     alpha = team.add("alpha", **AGENT_KEYS)
     alpha.dirs.private.mkdir(parents=True)

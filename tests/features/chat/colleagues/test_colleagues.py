@@ -19,6 +19,7 @@ def test_the_first_request_is_small_and_does_not_contradict_itself(team, discord
 
 
 def test_a_name_becomes_a_mention_and_the_answer_to_long_work_pings_its_asker(team, discord):
+    team.configure(timezone="UTC")
     ann = discord.add_person("ann.lee")
     alpha = team.add("alpha", allow={"users": [ann]}).start()
     until(lambda: "ann.lee" in str(alpha.control("people")))
